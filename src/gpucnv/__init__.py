@@ -1,0 +1,1 @@
+"""Find and genotype copy-number variants in whole cohorts."""

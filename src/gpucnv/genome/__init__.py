@@ -1,0 +1,1 @@
+"""Chromosomes, builds, ploidy, intervals and pedigrees."""

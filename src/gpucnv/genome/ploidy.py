@@ -1,0 +1,28 @@
+"""How many copies a sample is expected to have of each part of the genome."""
+
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+class Kind(StrEnum):
+    """A part of the genome within which each sample's expected ploidy is constant."""
+
+    AUTOSOME = "autosome"
+    PAR = "PAR"
+    X = "X"
+    Y = "Y"
+    MT = "MT"
+
+
+def expected_ploidy(kind: Kind | str, sex: ArrayLike) -> NDArray[np.int8]:
+    """Copies expected in each sample, given its sex: "M", "F" or anything else for unknown.
+
+    Zero means that the sample is not called there: on MT, on a female's Y, and on X and Y
+    when the sex is unknown.
+    """
+    sexes = np.asarray(sex, dtype=object)
+    male, female = sexes == "M", sexes == "F"
+    copies = {Kind.X: male + 2 * female, Kind.Y: male, Kind.MT: 0}.get(Kind(kind), 2)
+    return np.broadcast_to(copies, sexes.shape).astype(np.int8)

@@ -1,0 +1,1 @@
+"""Tables in, tables out: frequencies, families and comparisons."""

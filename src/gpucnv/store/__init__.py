@@ -1,0 +1,1 @@
+"""Cohorts, models and results on Zarr, and the streaming of their blocks."""
