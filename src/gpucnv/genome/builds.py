@@ -1,0 +1,31 @@
+"""The human genome builds."""
+
+from gpucnv.errors import GpucnvError
+from gpucnv.genome.ploidy import Kind
+
+# Pseudoautosomal regions, 0-based and half-open.
+PARS: dict[str, dict[Kind, tuple[tuple[int, int], ...]]] = {
+    "hg18": {
+        Kind.X: ((0, 2_709_520), (154_584_237, 154_913_754)),
+        Kind.Y: ((0, 2_709_520), (57_443_437, 57_772_954)),
+    },
+    "hg19": {
+        Kind.X: ((60_000, 2_699_520), (154_931_043, 155_260_560)),
+        Kind.Y: ((10_000, 2_649_520), (59_034_049, 59_363_566)),
+    },
+    "hg38": {
+        Kind.X: ((10_000, 2_781_479), (155_701_382, 156_030_895)),
+        Kind.Y: ((10_000, 2_781_479), (56_887_902, 57_217_415)),
+    },
+}
+
+
+def check_build(build: str | None) -> None:
+    if build is not None and build not in PARS:
+        raise GpucnvError(f"Unknown build {build!r}. Give --build {'|'.join(PARS)}, or leave it out.")
+
+
+def pseudoautosomal(build: str | None, kind: Kind) -> tuple[tuple[int, int], ...]:
+    """The pseudoautosomal intervals on a contig of this kind; none if the build is unknown."""
+    check_build(build)
+    return PARS[build].get(kind, ()) if build else ()

@@ -1,0 +1,64 @@
+"""What a chromosome's name means: which contig it is, where it sorts, and its kind."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from gpucnv.errors import GpucnvError
+from gpucnv.genome.ploidy import Kind
+
+SexChromosomes = str | Sequence[str] | None
+
+_NAMED = {"X": Kind.X, "Y": Kind.Y, **dict.fromkeys(("XY", "PAR", "PAR1", "PAR2"), Kind.PAR), "MT": Kind.MT}
+_NUMBERED = {"23": Kind.X, "24": Kind.Y, "25": Kind.PAR, "26": Kind.MT}
+_HUMAN_AUTOSOMES = {str(number) for number in range(1, 23)}
+_UNPLACED = {"", "0", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", ".", "-", "---", "UN", "UNKNOWN"}
+
+
+def contig_key(name: str) -> str:
+    """The same text for every spelling of one contig, such as chr1, Chr01 and 1."""
+    key = name.strip().upper().removeprefix("CHR")
+    return str(int(key)) if key.isdecimal() else "MT" if key == "M" else key
+
+
+def is_unplaced(name: str) -> bool:
+    return contig_key(name) in _UNPLACED
+
+
+def genome_order(name: str) -> tuple[int, list[str | int]]:
+    """A sort key: 1, 2, ..., 10, ..., other names, X, Y, XY, MT."""
+    key = contig_key(name)
+    rank = list(_NAMED).index(key) if key in _NAMED else -1
+    return rank, [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", key)]
+
+
+def contig_kinds(
+    names: Iterable[str], build: str | None = None, sex_chromosomes: SexChromosomes = None
+) -> dict[str, Kind]:
+    """The kind of each contig.
+
+    23 to 26 are X, Y, XY and MT when a build is given or the names are exactly a human set.
+    `sex_chromosomes` ("X,Y", "X" or "none") overrides which contigs are X and Y.
+    """
+    keys = {name: contig_key(name) for name in names}
+    kinds = _NAMED | (_NUMBERED if build or _is_numbered_human_set(set(keys.values())) else {})
+    if sex_chromosomes is not None:
+        chosen = parse_sex_chromosomes(sex_chromosomes)
+        kept = {Kind.PAR, Kind.MT} if chosen else {Kind.MT}
+        kinds = {key: kind for key, kind in (kinds if chosen else _NAMED).items() if kind in kept} | chosen
+    return {name: kinds.get(key, Kind.AUTOSOME) for name, key in keys.items()}
+
+
+def parse_sex_chromosomes(option: str | Sequence[str]) -> dict[str, Kind]:
+    """The kinds that the option assigns, by contig key."""
+    keys = [contig_key(str(name)) for name in (option.split(",") if isinstance(option, str) else option)]
+    if keys == ["NONE"]:
+        return {}
+    if len(keys) > 2 or "" in keys or len(set(keys)) < len(keys):
+        raise GpucnvError(
+            f"--sex-chromosomes {option} is not understood. Name X and then Y, as in X,Y or 23,24, or give none."
+        )
+    return dict(zip(keys, (Kind.X, Kind.Y), strict=False))
+
+
+def _is_numbered_human_set(keys: set[str]) -> bool:
+    return _HUMAN_AUTOSOMES | {"23"} <= keys <= _HUMAN_AUTOSOMES | {*_NUMBERED, "MT"}

@@ -1,0 +1,151 @@
+"""Checksummed Zarr arrays, in groups that say what they are."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import DTypeLike, NDArray
+from zarr.abc.store import ByteRequest
+from zarr.codecs import BloscCodec, Crc32cCodec
+from zarr.core.buffer import Buffer, BufferPrototype
+from zarr.storage import StorePath, WrapperStore
+
+from gpucnv.errors import GpucnvError
+
+PathLike = str | os.PathLike[str]
+
+TILE_VALUES = 1 << 20
+MIN_TILE_PROBES = 4096
+MAX_TILE_SAMPLES = 256
+
+
+def tile_shape(n_probes: int, n_samples: int) -> tuple[int, int]:
+    """Probes and samples in one chunk: about 4 MiB of float32, or less if that holds the cohort."""
+    samples = min(max(n_samples, 1), MAX_TILE_SAMPLES)
+    probes = MIN_TILE_PROBES
+    while probes < n_probes and 2 * probes * samples <= 1.5 * TILE_VALUES:
+        probes *= 2
+    return probes, samples
+
+
+def spans(length: int, step: int) -> list[slice]:
+    """Consecutive slices of `step` items that cover `length`."""
+    return [slice(first, min(first + step, length)) for first in range(0, length, step)]
+
+
+def create_array(
+    group: zarr.Group,
+    name: str,
+    shape: tuple[int, ...],
+    dims: tuple[str, ...],
+    dtype: DTypeLike,
+    chunks: tuple[int, ...] | None = None,
+    fill_value: Any = None,
+) -> zarr.Array:
+    """Add an array, of `str` for text. Floats are filled with NaN, and matrices are tiled."""
+    is_float = np.dtype(dtype).kind == "f"
+    if chunks is None:
+        chunks = tile_shape(*shape) if len(shape) == 2 else tuple(max(1, min(n, 1 << 18)) for n in shape)
+    return group.create_array(
+        name,
+        shape=shape,
+        dtype=dtype,
+        chunks=chunks,
+        dimension_names=dims,
+        fill_value=np.nan if is_float and fill_value is None else fill_value,
+        # Noise does not compress, so floats only get the checksum.
+        compressors=[Crc32cCodec()] if is_float else [BloscCodec(cname="lz4"), Crc32cCodec()],
+        config={"write_empty_chunks": True},
+        overwrite=True,
+    )
+
+
+def open_array(group: zarr.Group, name: str) -> zarr.Array:
+    """An array of the group that, like a new one, writes even the chunks that hold only the fill value."""
+    try:
+        array = zarr.open_array(group.store_path / name, mode="r" if group.read_only else "r+")
+    except (OSError, ValueError) as error:
+        raise _damaged(group.store_path / name, "it cannot be opened") from error
+    return array.with_config({"write_empty_chunks": True})
+
+
+def read_array(array: zarr.Array, selection: Any = Ellipsis) -> NDArray[Any]:
+    """Read slices or sorted indices, one per axis. A missing or corrupted chunk is an error."""
+    strict = StorePath(_EveryChunkRequired(array.store), array.path)
+    try:
+        return np.asarray(zarr.Array(zarr.AsyncArray(array.metadata, strict)).oindex[selection])
+    except FileNotFoundError as error:
+        raise _damaged(array.store_path, f"chunk {error} is missing") from error
+    except ValueError as error:
+        raise _damaged(array.store_path, "a chunk does not match its checksum") from error
+
+
+def create_group(path: PathLike, kind: str, version: int) -> zarr.Group:
+    """Start a store of this kind. `open_group` refuses it until `finish_group` has been called."""
+    check_replaceable(path, kind)
+    attributes = {"format": f"gpucnv {kind}", "version": version, "finished": False}
+    return zarr.create_group(str(path), overwrite=True, attributes=attributes)
+
+
+def finish_group(group: zarr.Group, **attributes: Any) -> None:
+    """Mark a store as complete, and add these attributes."""
+    group.update_attributes({**attributes, "finished": True})
+
+
+def open_group(path: PathLike, kind: str, version: int) -> zarr.Group:
+    """Open, read-only, a finished store of this kind and of at most this format version."""
+    group = _group_of_kind(path, kind)
+    if group is None:
+        problem = f"is not a gpucnv {kind} store" if Path(path).exists() else "does not exist"
+        raise GpucnvError(f"{path} {problem}. Check the path.")
+    found: Any = group.attrs["version"]
+    if found > version:
+        raise GpucnvError(
+            f"{path} was written by a newer gpucnv (format version {found}; this one reads up to {version}). "
+            "Upgrade gpucnv."
+        )
+    if not group.attrs.get("finished"):
+        raise GpucnvError(f"{path} is unfinished: the command that wrote it was interrupted. Run it again.")
+    return group
+
+
+def is_store(path: PathLike, kind: str) -> bool:
+    """Whether gpucnv wrote a store of this kind here, finished or not."""
+    return _group_of_kind(path, kind) is not None
+
+
+def check_replaceable(path: PathLike, kind: str) -> None:
+    """Refuse a path that holds anything but an empty folder or a store of this kind."""
+    path = Path(path)
+    is_free = not any(path.iterdir()) if path.is_dir() else not path.exists()
+    if not is_free and not is_store(path, kind):
+        raise GpucnvError(
+            f"{path} exists and is not a gpucnv {kind} store, so it is not replaced. Choose another path."
+        )
+
+
+def _group_of_kind(path: PathLike, kind: str) -> zarr.Group | None:
+    try:
+        group = zarr.open_group(str(path), mode="r", zarr_format=3, use_consolidated=False)
+    except (OSError, ValueError):
+        return None
+    return group if group.attrs.get("format") == f"gpucnv {kind}" else None
+
+
+def _damaged(where: StorePath, problem: str) -> GpucnvError:
+    path = str(where).removeprefix("file://")
+    return GpucnvError(f"{path} is damaged: {problem}. Delete the store and make it again from its inputs.")
+
+
+class _EveryChunkRequired(WrapperStore):
+    """Zarr reads a missing chunk as the fill value, which would pass for data."""
+
+    async def get(
+        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
+    ) -> Buffer:
+        chunk = await super().get(key, prototype, byte_range)
+        if chunk is None:
+            raise FileNotFoundError(key)
+        return chunk
