@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.genome.chromosomes import contig_key
 from gpucnv.genome.intervals import Integers, covered_length, overlapping_pairs, probe_ranges
 
 
@@ -104,8 +105,9 @@ def _require(table: pd.DataFrame, name: str, columns: list[str]) -> None:
             raise GpucnvError(f"The {name} table needs a column {column!r} with a value in every row.")
 
 
-def _chromosomes(table: pd.DataFrame) -> pd.Series:
-    return table["chrom"].astype(str).str.upper().str.removeprefix("CHR")
+def _chromosomes(table: pd.DataFrame) -> NDArray[np.object_]:
+    codes, names = pd.factorize(table["chrom"])
+    return np.array([contig_key(str(name)) for name in names], dtype=object)[codes]
 
 
 def _grouped(calls: pd.DataFrame, truth: pd.DataFrame) -> tuple[_Intervals, _Intervals]:
@@ -113,10 +115,10 @@ def _grouped(calls: pd.DataFrame, truth: pd.DataFrame) -> tuple[_Intervals, _Int
     keys = pd.concat(
         table[["sample", "type"]].astype(str).assign(chrom=_chromosomes(table)) for table in (calls, truth)
     )
-    groups = keys.groupby(["sample", "chrom", "type"], sort=False).ngroup().to_numpy(np.int64)
+    groups = keys.groupby(["sample", "chrom", "type"], sort=False).ngroup().to_numpy().astype(np.int64)
     called, true = (
         _Intervals(group, table["start"].to_numpy(np.int64), table["end"].to_numpy(np.int64))
-        for group, table in zip(np.split(groups, [len(calls)]), (calls, truth), strict=True)
+        for group, table in ((groups[: len(calls)], calls), (groups[len(calls) :], truth))
     )
     return called, true
 
