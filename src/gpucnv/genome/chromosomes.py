@@ -55,7 +55,7 @@ def parse_sex_chromosomes(option: str | Sequence[str]) -> dict[str, Kind]:
         return {}
     if len(keys) > 2 or "" in keys or len(set(keys)) < len(keys):
         raise GpucnvError(
-            f"--sex-chromosomes {option} is not understood. Name X and then Y, as in X,Y or 23,24, or give none."
+            f"--sex-chromosomes {option} is not understood. Name X, then Y, as in 23,24, or give none."
         )
     return dict(zip(keys, (Kind.X, Kind.Y), strict=False))
 

@@ -246,7 +246,7 @@ class CohortWriter:
             "sheet": (samples.fillna(""), ("sample", "field")),
         }
         for name, (text, dims) in labels.items():
-            cells = np.asarray(text, dtype=object)
+            cells = np.ascontiguousarray(text, dtype=object)  # Zarr scrambles column-major text.
             create_array(self._group, name, cells.shape, dims, str, chunks=cells.shape)[...] = cells
 
     def _checksum(self, built: Path) -> str:
