@@ -1,0 +1,143 @@
+"""A cohort from arrays in memory."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from gpucnv.errors import GpucnvError
+from gpucnv.formats.assembly import Fetch, Input, assemble
+from gpucnv.formats.probes import intervals
+from gpucnv.formats.scales import check_baf, check_scale, preview_rows, settle_scale
+from gpucnv.formats.sheets import Sheet, read_sheet
+from gpucnv.genome.chromosomes import SexChromosomes
+from gpucnv.store.arrays import PathLike
+from gpucnv.store.cohort import Cohort
+
+
+def from_arrays(
+    values: ArrayLike,
+    /,
+    *,
+    chrom: ArrayLike,
+    pos: ArrayLike | None = None,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    probes: ArrayLike | None = None,
+    samples: Sequence[str] | Sheet | None = None,
+    baf: ArrayLike | None = None,
+    signal: str | None = None,
+    build: str | None = None,
+    sex_chromosomes: SexChromosomes = None,
+    store: PathLike | None = None,
+) -> Cohort:
+    """Make a cohort from a (probes, samples) matrix, under the same checks as a file.
+
+    Parameters
+    ----------
+    values
+        The signal, with NaN where it is missing. Rows may be in any order.
+    chrom, pos, start, end, probes
+        Each row's chromosome (or one for all), its 1-based `pos` or its 0-based `start` and `end`,
+        and optionally its name.
+    samples
+        The columns' names, or a sheet. A sheet is joined by name if `values` is a DataFrame, and
+        otherwise lists the columns in order.
+    baf
+        B allele frequencies, with the same rows and columns as `values`.
+    signal, build, sex_chromosomes, store
+        As in `read`.
+    """
+    check_scale(signal)
+    matrix = _matrix(values, "The signal")
+    preview = preview_rows(*matrix.shape)
+    fractions = None if baf is None else _matrix(baf, "The BAF")
+    if fractions is not None:
+        if fractions.shape != matrix.shape:
+            raise GpucnvError(f"The BAF has shape {fractions.shape}. Give it the signal's, {matrix.shape}.")
+        check_baf(fractions[preview], "The BAF")
+    names, sheet = _samples(values, samples, matrix.shape[1])
+    source = Input(
+        label="The signal",
+        probes=_probes(len(matrix), chrom, pos, start, end, probes),
+        samples=names,
+        scale=settle_scale(matrix[preview], signal, "The signal") or "log2",
+        signal=_fetcher(matrix),
+        baf=None if fractions is None else _fetcher(fractions),
+    )
+    return assemble(source, sheet=sheet, build=build, sex_chromosomes=sex_chromosomes, store=store)
+
+
+def _matrix(values: ArrayLike, label: str) -> NDArray:
+    """Floats are left as they are, so that a memory-mapped matrix is not copied."""
+    try:
+        if isinstance(values, pd.DataFrame | pd.Series):
+            values = values.to_numpy(np.float32, na_value=np.nan)
+        matrix = np.asanyarray(values)
+        matrix = np.ma.filled(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float32), np.nan)
+    except (TypeError, ValueError) as error:
+        raise GpucnvError(f"{label} must hold only numbers, with NaN for missing ones: {error}.") from error
+    if matrix.ndim not in (1, 2) or not matrix.size:
+        raise GpucnvError(f"{label} has shape {matrix.shape}. Give a row per probe and a column per sample.")
+    return matrix.reshape(len(matrix), -1)
+
+
+def _fetcher(matrix: NDArray) -> Fetch:
+    return lambda rows, columns: matrix[rows, columns].astype(np.float32, copy=False)
+
+
+def _samples(
+    values: ArrayLike, samples: Sequence[str] | Sheet | None, count: int
+) -> tuple[list[str], pd.DataFrame | None]:
+    headings = list(map(str, values.columns)) if isinstance(values, pd.DataFrame) else None
+    if isinstance(samples, str | os.PathLike | pd.DataFrame):
+        sheet = read_sheet(samples)
+        names = headings or sheet["sample"].tolist()
+    else:
+        sheet, numbered = None, [f"sample{number + 1}" for number in range(count)]
+        names = (headings or numbered) if samples is None else list(map(str, samples))
+    if len(names) != count:
+        raise GpucnvError(
+            f"The signal has {count:,} columns, but {len(names):,} samples are named. Name each."
+        )
+    return names, sheet
+
+
+def _probes(
+    count: int,
+    chrom: ArrayLike,
+    pos: ArrayLike | None,
+    start: ArrayLike | None,
+    end: ArrayLike | None,
+    names: ArrayLike | None,
+) -> pd.DataFrame:
+    if (pos is None) == (start is None) or (start is None) != (end is None):
+        raise GpucnvError("Give either pos, or both start and end.")
+    chrom = np.full(count, chrom) if np.ndim(chrom) == 0 else chrom
+    for label, column in {"chrom": chrom, "pos": pos, "start": start, "end": end, "probes": names}.items():
+        if column is not None and np.shape(column) != (count,):
+            raise GpucnvError(
+                f"{label} has shape {np.shape(column)}. Give one for each of the {count:,} rows."
+            )
+    positions = [None if column is None else _positions(column) for column in (pos, start, end)]
+    if positions[1] is not None and positions[2] is not None and (positions[2] < positions[1]).any():
+        raise GpucnvError("Some probes end before they start. Check that start and end are not swapped.")
+    first, last = intervals(*positions)
+    probes = pd.DataFrame({"chrom": _text(chrom), "start": first, "end": last})
+    return probes if names is None else probes.assign(probe=_text(names))
+
+
+def _positions(column: ArrayLike) -> NDArray[np.float64]:
+    try:
+        positions = np.asarray(column, np.float64)
+    except (TypeError, ValueError) as error:
+        raise GpucnvError(f"Positions must be numbers: {error}.") from error
+    if (positions % 1 > 0).any():
+        raise GpucnvError("Positions must be whole numbers. Give them in bases.")
+    return positions
+
+
+def _text(column: ArrayLike) -> pd.Series:
+    return pd.Series(np.asarray(column)).convert_dtypes().astype("string[pyarrow]").fillna("")

@@ -1,0 +1,49 @@
+"""What the text in one cell means: a column's name, a number, or nothing."""
+
+import math
+import re
+from collections.abc import Iterable
+
+MISSING = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "-NaN", "NULL", "None", ".", "-", "--", "---", "?", "\\N")
+MISSING += ("missing", "#NUM!", "#DIV/0!", "#VALUE!", "Non Numérique", "NeuN", "n. def.", "n.a.", "–", "—")
+
+_MISSING = {spelling.casefold() for spelling in MISSING}
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
+_DECIMAL = re.compile(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+)?")
+
+
+def column_key(name: str) -> str:
+    """The same text for `Log R Ratio`, `log_r_ratio` and R's `Log.R.Ratio`."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def is_missing(cell: str) -> bool:
+    # Windows localises NaN, as in "NaN (not a number)".
+    return cell.casefold() in _MISSING or cell.startswith("NaN (")
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    """The mark that most numbers use. One such as 1,234 could be either, so it has no vote."""
+    numbers = (_DECIMAL.fullmatch(cell) for cell in cells if not _GROUPED.fullmatch(cell))
+    marks = [number[1] for number in numbers if number]
+    return "," if marks.count(",") > marks.count(".") else "."
+
+
+def parse_number(cell: str, decimal: str = ".") -> float:
+    """A number, or NaN if it is missing. The ValueError for anything else says what to do."""
+    if is_missing(cell):
+        return math.nan
+    if _GROUPED.fullmatch(cell) and decimal not in cell:
+        raise ValueError("may hold a thousands separator. Save the numbers without one")
+    try:
+        return float(cell.replace(",", ".").replace("−", "-").replace("∞", "inf"))
+    except ValueError:
+        raise ValueError("is not a number. Correct it, or write NA if it is missing") from None
+
+
+def parse_position(cell: str, decimal: str = ".") -> float:
+    """A whole number of bases, perhaps with thousands separators, or NaN if it is missing."""
+    position = float(re.sub(r"\D", "", cell)) if _GROUPED.fullmatch(cell) else parse_number(cell, decimal)
+    if not (math.isnan(position) or position.is_integer()):
+        raise ValueError("is not a whole number. Give positions in bases")
+    return position

@@ -1,0 +1,75 @@
+"""Sample sheets, and PLINK's .fam."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gpucnv.errors import GpucnvError
+from gpucnv.formats.cells import is_missing
+from gpucnv.formats.table import Table, find_column, open_table
+from gpucnv.store.arrays import PathLike
+from gpucnv.store.samples import join_sheet, sample_table
+
+Sheet = PathLike | pd.DataFrame
+
+SHEET_COLUMNS = {
+    "sample": ("sample", "sample id", "sample name", "iid", "id"),
+    "father": ("father", "father id", "paternal id", "pat", "dad"),
+    "mother": ("mother", "mother id", "maternal id", "mat", "mom"),
+    "sex": ("sex", "gender"),
+    "individual": ("individual", "individual id"),
+    "population": ("population", "pop"),
+    "batch": ("batch", "plate"),
+}
+_FAM_COLUMNS = ("family", "sample", "father", "mother", "sex", "phenotype")
+
+
+def read_sheet(sheet: Sheet) -> pd.DataFrame:
+    """A sheet, from a file or a DataFrame, with our names for its columns."""
+    if isinstance(sheet, pd.DataFrame):
+        return sample_table(_with_our_names(sheet))
+    table = open_table(sheet, SHEET_COLUMNS["sample"])
+    if ".fam" in table.path.suffixes and table.find(*SHEET_COLUMNS["sample"]) is None:
+        table = Table(table.path, _FAM_COLUMNS, " ", ".", header_line=0, row_bytes=table.row_bytes)
+        frame = table.read().replace({"phenotype": {"-9": ""}})
+    else:
+        frame = _named_columns(table).read()
+    frame = _with_our_names(frame.loc[:, frame.columns != ""])
+    names = frame["sample"]
+    for line, name in names[(names == "") | names.duplicated()].items():
+        problem = f"sample {name} is listed again. Keep one row" if name else "no sample name. Add it"
+        raise table.error(f"{problem}.", int(str(line)))
+    # NA is a fine name for a sample, so also for the individual that it comes from.
+    kept = ~frame.map(is_missing) | frame.eq(names, axis=0) & frame.columns.isin(["sample", "individual"])
+    return sample_table(frame.where(kept))
+
+
+def describe_samples(names: Sequence[str], sheet: Sheet | None) -> tuple[pd.DataFrame, dict[str, Any] | None]:
+    """The sample table for these names and, if there is a sheet, an account of how it matched."""
+    if sheet is None:
+        return sample_table(pd.DataFrame({"sample": names})), None
+    return join_sheet(names, read_sheet(sheet), sheet_label(sheet))
+
+
+def sheet_label(sheet: Sheet) -> str:
+    return "The sample sheet" if isinstance(sheet, pd.DataFrame) else str(Path(sheet))
+
+
+def _named_columns(table: Table) -> Table:
+    if table.columns[0] == "" and table.find(*SHEET_COLUMNS["sample"]) is None:
+        table = replace(table, columns=("sample", *table.columns[1:]))
+    table.require(*SHEET_COLUMNS["sample"])
+    for name in filter(None, table.columns):
+        if table.columns.count(name) > 1:
+            raise table.error(f"two columns are named '{name}'. Rename one.")
+    return table
+
+
+def _with_our_names(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.columns.has_duplicates:
+        raise GpucnvError("Two columns of the sample sheet have the same name. Rename one.")
+    found = {find_column(frame, *aliases): name for name, aliases in SHEET_COLUMNS.items()}
+    return frame.rename(columns=found)

@@ -1,0 +1,175 @@
+"""The one table reader: finds a file's header, delimiter and decimal mark, and reads its rows."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+
+import pandas as pd
+
+from gpucnv.errors import GpucnvError
+from gpucnv.formats.cells import column_key, decimal_mark
+from gpucnv.formats.text import Lines, decode, stream_lines
+from gpucnv.store.arrays import PathLike
+from gpucnv.store.samples import examples
+
+MAX_COLUMNS = 1_000_000
+
+# In order of preference, since a later one may also occur inside the cells of an earlier one.
+_DELIMITERS = "\t;|, "
+_PREVIEW_BYTES = 1 << 16
+_PREVIEW_LINES = 12
+
+
+@dataclass(frozen=True)
+class Table:
+    """How one file is laid out. A column without a heading, such as R's row names, is named ""."""
+
+    path: Path
+    columns: tuple[str, ...]
+    delimiter: str
+    decimal: str
+    header_line: int
+    row_bytes: int
+
+    def find(self, *aliases: str) -> int | None:
+        """The index of the column with the first of these names that occurs, in any case or punctuation."""
+        for alias in aliases:
+            if column_key(alias) in self._keys:
+                return self._keys.index(column_key(alias))
+        return None
+
+    def require(self, *aliases: str, advice: str = "Add or rename one") -> int:
+        index = self.find(*aliases)
+        if index is None:
+            found = examples([name[:30] for name in self.columns], 8)
+            raise self.error(f"no column '{aliases[0]}' among {found}. {advice}.")
+        return index
+
+    def error(self, message: str, line: int | None = None) -> GpucnvError:
+        """An error at a line, by default the header."""
+        return GpucnvError(f"{self.path}, line {line or self.header_line}: {message}")
+
+    def stream(self, size: int) -> Iterator[Lines]:
+        return stream_lines(self.path, size, skip=self.header_line)
+
+    def rows(self, lines: Lines) -> Iterator[tuple[int, list[str]]]:
+        """The number and trimmed cells of each line that is neither blank nor a comment."""
+        width = len(self.columns)
+        reader = _reader(decode(self.path, lines), self.delimiter)
+        line = lines.first_line
+        try:
+            for row in reader:
+                cells = _trimmed(row, self.delimiter)
+                is_comment = "".join(cells[:1]).startswith("#") and not any(cells[max(1, width - 1) :])
+                if any(cells) and not is_comment:
+                    if any(cells[width:]) or any(self.columns[len(cells) :]):
+                        raise self._ragged(len(cells), line)
+                    yield line, cells[:width] + [""] * (width - len(cells))
+                line = lines.first_line + reader.line_num
+        except csv.Error as error:
+            raise self.error("a quotation mark is never closed. Remove or close it.", line) from error
+
+    def read(self) -> pd.DataFrame:
+        """All the cells as text, indexed by line number."""
+        pieces = [lines.content for lines in self.stream(1 << 24)]
+        rows = dict(self.rows(Lines(b"".join(pieces), self.header_line + 1, 0)))
+        return pd.DataFrame(list(rows.values()), index=list(rows), columns=list(self.columns), dtype=str)
+
+    def _ragged(self, cells: int, line: int) -> GpucnvError:
+        advice = (
+            "If the file was cut off, copy it again; else write NA for each missing value"
+            if cells < len(self.columns)
+            else "Quote or remove a delimiter inside a cell, or name every column"
+        )
+        return self.error(
+            f"{cells:,} cells, but the table has {len(self.columns):,} columns. {advice}.", line
+        )
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return [column_key(name) for name in self.columns]
+
+
+def open_table(path: PathLike, expected: Iterable[str] = ()) -> Table:
+    """Find a file's layout. The header is the first line with an `expected` name, or else the first full one."""
+    path = Path(path)
+    lines = _preview(path)
+    keys = {column_key(name) for name in expected}
+    delimiter, at = (
+        _find_header(lines, lambda cells: any(column_key(cell) in keys for cell in cells))
+        or _find_header(lines, lambda cells: sum(map(bool, cells)) > max(1, len(cells) / 2))
+        or ("\t", min(lines))
+    )
+    columns = _split(lines[at], delimiter)
+    if len(columns) > MAX_COLUMNS:
+        raise GpucnvError(f"{path}, line {at}: over {MAX_COLUMNS:,} columns. Split the samples among files.")
+    body = [line for number, line in lines.items() if number > at]
+    rows = [row for row in (_split(line, delimiter) for line in body[:200]) if any(row)]
+    if rows and all(len(row) == len(columns) + 1 for row in rows[:_PREVIEW_LINES]):
+        has_row_names = any(row[-1] for row in rows)
+        columns = ["", *columns] if has_row_names else [*columns, ""]
+    decimal = decimal_mark(islice(chain.from_iterable(rows), 5000))
+    return Table(path, tuple(columns), delimiter, decimal, at, max(map(len, body), default=1))
+
+
+def read_table(path: PathLike, expected: Iterable[str] = ()) -> pd.DataFrame:
+    """A whole table as text, indexed by line number. Empty cells are ""."""
+    return open_table(path, expected).read()
+
+
+def find_column(frame: pd.DataFrame, *aliases: str) -> str | None:
+    """The frame's column with the first of these names that occurs, in any case or punctuation."""
+    columns = {column_key(str(name)): name for name in reversed(frame.columns)}
+    return next((columns[key] for key in map(column_key, aliases) if key in columns), None)
+
+
+def _preview(path: Path) -> dict[int, str]:
+    """The first lines that are not blank, by number."""
+    if path.exists() and not path.is_file():
+        raise GpucnvError(f"{path} is a folder or a pipe. Give a file here.")
+    preview: dict[int, str] = {}
+    with closing(stream_lines(path, _PREVIEW_BYTES)) as pieces:
+        for piece in pieces:
+            numbered = enumerate(io.StringIO(decode(path, piece), newline=None), piece.first_line)
+            preview |= {number: line.rstrip("\n") for number, line in numbered if line.strip()}
+            if len(preview) >= _PREVIEW_LINES:
+                break
+    if not preview:
+        raise GpucnvError(f"{path} is empty. Give a table with a header line.")
+    return preview
+
+
+def _find_header(lines: dict[int, str], is_header: Callable[[Sequence[str]], bool]) -> tuple[str, int] | None:
+    """The delimiter and line of the first header that is about as wide as the rows below it."""
+    last = list(lines.values())[-_PREVIEW_LINES:]
+    for delimiter in _DELIMITERS:
+        widths = Counter(len(_split(line, delimiter)) for line in last)
+        width = max(widths, key=lambda width: (widths[width], width))
+        for number, line in lines.items():
+            cells = _split(line, delimiter)
+            if abs(len(cells) - width) <= 1 and (len(cells) > 1) == (width > 1) and is_header(cells):
+                return delimiter, number
+    return None
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        return _trimmed(next(_reader(line, delimiter)), delimiter)
+    except csv.Error:  # With the wrong delimiter, a long line is one cell too large for `csv`.
+        return [line]
+
+
+def _reader(text: str, delimiter: str) -> "csv._reader":
+    text = text.replace("\t", " ") if delimiter == " " else text
+    return csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+
+
+def _trimmed(row: list[str], delimiter: str) -> list[str]:
+    padding = delimiter == " " and row[-1:] == [""]
+    return [cell.strip() for cell in (row[:-1] if padding else row)]

@@ -1,0 +1,77 @@
+"""A text file, compressed or not, as a stream of whole lines."""
+
+import bz2
+import lzma
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from isal import igzip, isal_zlib
+
+from gpucnv.errors import GpucnvError
+
+MAX_LINE_BYTES = 64 << 20
+
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": igzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+
+
+class Lines(NamedTuple):
+    """Consecutive lines. Only the last of a file may lack its line break."""
+
+    content: bytes
+    first_line: int
+    file_offset: int
+
+
+def stream_lines(path: Path, size: int, skip: int = 0) -> Generator[Lines, None, None]:
+    """The file in pieces of about `size` bytes, less its first `skip` lines."""
+    line, rest = 1, b""
+    try:
+        with path.open("rb") as file:
+            magic = file.peek(8)
+            opener = next((opener for key, opener in _DECOMPRESSORS.items() if magic.startswith(key)), None)
+            stream = opener(file) if opener else file
+            while fresh := stream.read(size):
+                # A final CR may be half of a CRLF.
+                cut = fresh.rfind(b"\n") + 1 or fresh.rfind(b"\r", 0, -1) + 1
+                if not cut:
+                    rest += fresh
+                    if len(rest) > MAX_LINE_BYTES:
+                        raise GpucnvError(f"{path}, line {line}: over 64 MiB long. Is this a text table?")
+                    continue
+                content, rest = rest + memoryview(fresh)[:cut], fresh[cut:]
+                count = content.count(content[-1:])
+                if line + count > skip + 1:
+                    yield _from_line(Lines(content, line, file.tell()), skip + 1)
+                line += count
+            if rest and line > skip:
+                yield Lines(rest, line, file.tell())
+    except EOFError as error:
+        raise GpucnvError(
+            f"{path} is cut off: its compressed data ends early, after line {line - 1:,}. Copy the file again."
+        ) from error
+    except (OSError, isal_zlib.error, lzma.LZMAError) as error:
+        if reason := getattr(error, "strerror", None):
+            raise GpucnvError(f"Cannot read {path}: {reason}. Check the path.") from error
+        raise GpucnvError(f"{path} is damaged after line {line - 1:,} ({error}). Copy it again.") from error
+
+
+def decode(path: Path, lines: Lines) -> str:
+    try:
+        return lines.content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = lines.first_line + lines.content.count(b"\n", 0, error.start)
+        raise GpucnvError(
+            f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8 TSV or CSV."
+        ) from error
+
+
+def _from_line(lines: Lines, first: int) -> Lines:
+    if first <= lines.first_line:
+        return lines
+    content = lines.content.split(lines.content[-1:], first - lines.first_line)[-1]
+    return Lines(content, first, lines.file_offset)
