@@ -78,7 +78,7 @@ def test_baf_follows_copy_number_and_inheritance(snp):
 
 
 def test_cnvs_are_inherited_and_in_hardy_weinberg_proportions(tmp_path):
-    simulation = simulate(tmp_path, platform="bac", probes=3000, samples=1200)
+    simulation = simulate(tmp_path, platform="bac", probes=8000, samples=600)
     short = simulation.truth.query("probes < 3 and chrom not in ['X', 'Y']")
     cn = short.pivot(index="locus", columns="sample", values="cn")
     cn = cn.reindex(columns=simulation.samples["sample"]).fillna(2).to_numpy()
@@ -88,7 +88,7 @@ def test_cnvs_are_inherited_and_in_hardy_weinberg_proportions(tmp_path):
     assert np.mean(child[father + mother == 3] == 1) == pytest.approx(0.5, abs=0.08)
     assert (deletions < 2).mean(axis=1).max() > 0.5
     frequency = 1 - deletions.mean(axis=1) / 2
-    assert (deletions == 0).sum() == pytest.approx((frequency**2).sum() * 1200, rel=0.15)
+    assert (deletions == 0).sum() == pytest.approx((frequency**2).sum() * 600, rel=0.15)
 
 
 def test_truth_has_every_kind_of_event_and_none_overlap(snp):

@@ -64,6 +64,7 @@ class Assay:
         values += probes.offset[rows, None] + samples.centre[columns] + self._own_waves(rows, columns)
         chi_square = 2 * rng.standard_gamma(degrees / 2, values.shape, np.float32)
         student = rng.standard_normal(values.shape, np.float32) * np.sqrt(degrees / chi_square)
+        student[1:] += self._platform.carry_over * student[:-1]
         values += student * probes.noise[rows, None] * samples.noise[columns]
         wild = rng.integers(0, values.size, rng.binomial(values.size, _WILD_VALUE_SHARE))
         values.flat[wild] -= rng.exponential(_WILD_VALUE_DROP, len(wild))

@@ -14,6 +14,7 @@ class Platform:
 
     noise: float  # of a typical probe in a typical sample; for depth, on top of counting noise
     tail_degrees: float  # of Student's t
+    carry_over: float = 0.0  # how much of a probe's noise its neighbour gets too
     sample_noise_spread: float
     probe_noise_spread: float
     missing: float
@@ -82,12 +83,12 @@ PLATFORMS = {
     "bac": Platform(
         probe_width=100_000,
         spacing=20_000,
-        noise=0.045,
+        noise=0.036,
         tail_degrees=5,
         sample_noise_spread=0.26,
         probe_noise_spread=0.33,
         missing=0.08,
-        offset=0.056,
+        offset=0.045,
         factors=(0.03, 0.019, 0.014, 0.013),
         smooth_share=0.35,
         wave_probes=16,
@@ -106,12 +107,13 @@ PLATFORMS = {
         signal_kind="depth",
         probe_width=1000,
         spacing=0,
-        noise=0.15,
+        noise=0.14,
         tail_degrees=5,
+        carry_over=0.3,
         sample_noise_spread=0.1,
         probe_noise_spread=0.2,
         missing=0.0,
-        offset=0.2,
+        offset=0.12,
         factors=(0.18, 0.085, 0.057, 0.047),
         smooth_share=0.55,
         wave_probes=64,
