@@ -1,0 +1,1 @@
+"""gpucnv beside its peers. Run with scripts/benchmark."""

@@ -1,0 +1,51 @@
+"""Running DNAcopy, one R process to a core."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import platformdirs
+
+SCRIPT = Path(__file__).with_name("segment.R")
+CACHE = platformdirs.user_cache_path("gpucnv") / "benchmark"
+
+
+def segment(log2, chrom):
+    """The segments of each column, and the seconds it took.
+
+    The time leaves out starting R and reading, and assumes that the cores are evenly loaded.
+    """
+    if not shutil.which("Rscript"):
+        raise SystemExit("The benchmark needs R with DNAcopy. On Debian: apt-get install r-bioc-dnacopy")
+    numbers = pd.factorize(chrom)[0].astype(np.int32)
+    cores = len(os.sched_getaffinity(0))
+    shares = np.array_split(np.arange(log2.shape[1]), min(cores, log2.shape[1]))
+    with ThreadPoolExecutor(cores) as pool:
+        tables, seconds = zip(*pool.map(lambda share: _run(log2, numbers, share), shares), strict=True)
+    return pd.concat(tables, ignore_index=True), sum(seconds) / cores
+
+
+def cached_segments(log2, chrom):
+    content = log2.tobytes() + pd.factorize(chrom)[0].tobytes() + SCRIPT.read_bytes()
+    path = CACHE / f"{hashlib.sha256(content).hexdigest()[:32]}.parquet"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        segment(log2, chrom)[0].to_parquet(path.with_suffix(".partial"))
+        path.with_suffix(".partial").replace(path)
+    return pd.read_parquet(path)
+
+
+def _run(log2, numbers, columns):
+    with tempfile.TemporaryDirectory() as folder:
+        values, found = Path(folder, "values"), Path(folder, "segments.csv")
+        values.write_bytes(numbers.tobytes() + log2[:, columns].T.astype(np.float32).tobytes())
+        command = ["Rscript", SCRIPT, values, found, str(len(log2)), str(len(columns))]
+        seconds = float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        segments = pd.read_csv(found)
+    return segments.assign(column=columns[segments["column"]]), seconds

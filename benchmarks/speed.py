@@ -1,0 +1,79 @@
+"""How long gpucnv's commands take, each as a whole process."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.dnacopy import segment
+from benchmarks.setting import scratch
+from gpucnv.simulation.cohorts import simulate
+from gpucnv.simulation.files import write_wide_table
+
+PROBES, SAMPLES = 550_000, 200
+REPEATS = 3
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gibibytes: float
+
+
+def measure(options):
+    print(f"The median of {REPEATS} runs, after one that warms the caches; each writes to a new folder")
+    with scratch() as folder:
+        simulation = simulate(folder, probes=PROBES, samples=SAMPLES, seed=options.seeds[0])
+        _main_job(simulation, options.peer_samples)
+        _text_import(simulation, folder / "wide.tsv")
+    print(f"--help: {_warm('--help', writes=False).seconds:.2f} s")
+    if options.data is None:
+        print("HapMap skipped: GPUCNV_DATA is not set.")
+        return
+    source = options.data / "hapmap-illumina"
+    command = "run", source / "log2.tsv.gz", "--samples", source / "samples.tsv"
+    with scratch() as cache:
+        cold = _cost(*command, environment={**os.environ, "JAX_COMPILATION_CACHE_DIR": str(cache)})
+    print(f"HapMap: {_warm(*command).seconds:.1f} s, and {cold.seconds:.1f} s once with an empty JAX cache")
+
+
+def _main_job(simulation, peer_samples):
+    seconds, gibibytes = _warm("run", simulation.cohort.path)
+    rate = PROBES * SAMPLES / seconds / 1e6
+    print(
+        f"{PROBES:,} × {SAMPLES}, store to VCF: {seconds:.1f} s, {rate:.1f} M values/s, {gibibytes:.2f} GiB"
+    )
+    if peer_samples:
+        _, taken = segment(simulation.cohort.signal[:, :peer_samples], simulation.probes["chrom"])
+        scaled = taken * SAMPLES / peer_samples
+        print(
+            f"DNAcopy: {scaled:,.0f} s, scaled from the first {peer_samples} samples: {scaled / seconds:.0f}×"
+        )
+
+
+def _text_import(simulation, path):
+    write_wide_table(simulation.cohort.signal, simulation.probes, list(simulation.samples["sample"]), path)
+    megabytes, (seconds, gibibytes) = path.stat().st_size / 1e6, _warm("import", path)
+    print(f"Import of {megabytes:.0f} MB of text: {megabytes / seconds:.0f} MB/s, {gibibytes:.2f} GiB")
+
+
+def _warm(*arguments, writes=True):
+    _, *costs = (_cost(*arguments, writes=writes) for _ in range(1 + REPEATS))
+    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.gibibytes for cost in costs))
+
+
+def _cost(*arguments, writes=True, environment=None):
+    with scratch() as folder, tempfile.TemporaryFile("w+") as log:
+        output = ["-o", folder / "out"] if writes else []
+        command = [Path(sys.executable).with_name("gpucnv"), *arguments, *output]
+        started = time.perf_counter()
+        with subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            log.seek(0)
+            raise SystemExit(f"gpucnv {arguments[0]} failed:\n{log.read()}")
+    return Cost(seconds, usage.ru_maxrss / 2**20)
