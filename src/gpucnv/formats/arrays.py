@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.assembly import Fetch, Input, assemble
+from gpucnv.formats.assembly import Fetch, Input, assemble, check_options
 from gpucnv.formats.probes import intervals
-from gpucnv.formats.scales import check_baf, check_scale, preview_rows, settle_scale
-from gpucnv.formats.sheets import Sheet, read_sheet
+from gpucnv.formats.scales import check_baf, preview_rows, settle_scale
+from gpucnv.formats.sheets import Sheet, describe_samples, read_sheet
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.store.arrays import PathLike
 from gpucnv.store.cohort import Cohort
@@ -50,7 +50,7 @@ def from_arrays(
     signal, build, sex_chromosomes, store
         As in `read`.
     """
-    check_scale(signal)
+    check_options(signal, build, sex_chromosomes)
     matrix = _matrix(values, "The signal")
     preview = preview_rows(*matrix.shape)
     fractions = None if baf is None else _matrix(baf, "The BAF")
@@ -62,12 +62,12 @@ def from_arrays(
     source = Input(
         label="The signal",
         probes=_probes(len(matrix), chrom, pos, start, end, probes),
-        samples=names,
+        samples=describe_samples(names, sheet),
         scale=settle_scale(matrix[preview], signal, "The signal") or "log2",
         signal=_fetcher(matrix),
         baf=None if fractions is None else _fetcher(fractions),
     )
-    return assemble(source, sheet=sheet, build=build, sex_chromosomes=sex_chromosomes, store=store)
+    return assemble(source, build=build, sex_chromosomes=sex_chromosomes, store=store)
 
 
 def _matrix(values: ArrayLike, label: str) -> NDArray:
@@ -121,15 +121,15 @@ def _probes(
             raise GpucnvError(
                 f"{label} has shape {np.shape(column)}. Give one for each of the {count:,} rows."
             )
-    positions = [None if column is None else _positions(column) for column in (pos, start, end)]
-    if positions[1] is not None and positions[2] is not None and (positions[2] < positions[1]).any():
+    first, last = map(_positions, (start, end) if pos is None else (pos, pos))
+    if (last < first).any():
         raise GpucnvError("Some probes end before they start. Check that start and end are not swapped.")
-    first, last = intervals(*positions)
-    probes = pd.DataFrame({"chrom": _text(chrom), "start": first, "end": last})
+    start, end = intervals(first, last, one_based=pos is not None)
+    probes = pd.DataFrame({"chrom": _text(chrom), "start": start, "end": end})
     return probes if names is None else probes.assign(probe=_text(names))
 
 
-def _positions(column: ArrayLike) -> NDArray[np.float64]:
+def _positions(column: ArrayLike | None) -> NDArray[np.float64]:
     try:
         positions = np.asarray(column, np.float64)
     except (TypeError, ValueError) as error:

@@ -1,7 +1,8 @@
 """The last step of every import: place the probes, describe the samples, and fill the store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.probes import place
-from gpucnv.formats.scales import stored_baf, stored_signal
-from gpucnv.formats.sheets import Sheet, describe_samples
+from gpucnv.formats.scales import check_scale, stored_baf, stored_signal
+from gpucnv.formats.sheets import Samples
+from gpucnv.genome.builds import check_build
 from gpucnv.genome.chromosomes import SexChromosomes, contig_key, contig_kinds, parse_sex_chromosomes
 from gpucnv.genome.ploidy import Kind
 from gpucnv.store.arrays import PathLike, spans
@@ -21,14 +23,17 @@ from gpucnv.store.samples import report_with_sheet
 Progress = Callable[[str, int, int], None]
 Fetch = Callable[[NDArray[np.intp], slice], NDArray[np.float32]]
 
+# Values fetched at once. Fetching rows that are out of order costs a pass over all of them.
+SLAB_VALUES = 1 << 24
+
 
 @dataclass(frozen=True)
 class Input:
-    """What was read, still in its own order. `signal` and `baf` give the values at any rows of some columns."""
+    """What was read, in its own order. `signal` and `baf` give the values at any rows of some columns."""
 
     label: str
     probes: pd.DataFrame
-    samples: Sequence[str]
+    samples: Samples
     scale: str
     signal: Fetch
     baf: Fetch | None
@@ -36,10 +41,17 @@ class Input:
     not_in_map: int = 0
 
 
+def check_options(signal: str | None, build: str | None, sex_chromosomes: SexChromosomes) -> None:
+    """Refuse a mistaken option before any data is read."""
+    check_scale(signal)
+    check_build(build)
+    if sex_chromosomes is not None:
+        parse_sex_chromosomes(sex_chromosomes)
+
+
 def assemble(
     source: Input,
     *,
-    sheet: Sheet | None,
     build: str | None,
     sex_chromosomes: SexChromosomes,
     store: PathLike | None,
@@ -50,7 +62,7 @@ def assemble(
         raise GpucnvError(
             f"{source.label} has no probe with a chromosome and a position. Check those columns."
         )
-    samples, sheet_account = describe_samples(source.samples, sheet)
+    samples, sheet_account = source.samples
     report = _report(source, len(probes))
     report["notes"] += _contig_notes(list(probes["chrom"].cat.categories), build, sex_chromosomes)
     writer = CohortWriter(
@@ -63,22 +75,26 @@ def assemble(
         sex_chromosomes=sex_chromosomes,
         report=report_with_sheet(report, sheet_account) if sheet_account else report,
     )
-    tiles = [
-        (rows, columns)
-        for columns in spans(len(samples), writer.tile[1])
-        for rows in spans(len(probes), writer.tile[0])
-    ]
     try:
-        for done, (rows, columns) in enumerate(tiles, 1):
-            signal = stored_signal(source.signal(input_rows[rows], columns), source.scale)
-            baf = stored_baf(source.baf(input_rows[rows], columns)) if source.baf else None
-            writer.write(rows, columns, signal, baf)
-            if progress:
-                progress("Storing", done, len(tiles))
+        _fill(writer, source, input_rows, progress)
     except BaseException:
         writer.discard()
         raise
     return writer.finish()
+
+
+def _fill(
+    writer: CohortWriter, source: Input, input_rows: NDArray[np.intp], progress: Progress | None
+) -> None:
+    height, width = writer.tile
+    slab_height = height * max(1, SLAB_VALUES // (height * width))
+    slabs = list(product(spans(len(source.samples.table), width), spans(len(input_rows), slab_height)))
+    for done, (columns, rows) in enumerate(slabs, 1):
+        signal = stored_signal(source.signal(input_rows[rows], columns), source.scale)
+        baf = stored_baf(source.baf(input_rows[rows], columns)) if source.baf else None
+        writer.write(rows, columns, signal, baf)
+        if progress:
+            progress("Storing", done, len(slabs))
 
 
 def _report(source: Input, used: int) -> dict[str, Any]:

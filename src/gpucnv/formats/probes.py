@@ -21,14 +21,13 @@ class Placement(NamedTuple):
 
 
 def intervals(
-    pos: ArrayLike | None, start: ArrayLike | None, end: ArrayLike | None, one_based: bool = False
+    first: ArrayLike, last: ArrayLike, one_based: bool
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """0-based, half-open intervals of at least one base. A missing or negative position starts at UNPLACED."""
-    first = np.asarray(start if pos is None else pos, np.float64)
-    last = np.asarray(end, np.float64) if pos is None else first
-    placed = (first >= 0) & (last >= first) & np.isfinite(last)
-    first = np.where(placed, np.maximum(first - (one_based or pos is not None), 0), UNPLACED)
-    return first.astype(np.int64), np.where(placed, np.maximum(last, first + 1), UNPLACED).astype(np.int64)
+    """0-based, half-open intervals of at least one base; UNPLACED if a position is missing or negative."""
+    first, last = np.asarray(first), np.asarray(last)
+    placed = (first >= 0) & np.isfinite(last)
+    start = np.where(placed, np.maximum(first - one_based, 0), UNPLACED)
+    return start.astype(np.int64), np.where(placed, np.maximum(last, start + 1), UNPLACED).astype(np.int64)
 
 
 def place(probes: pd.DataFrame) -> Placement:
@@ -52,8 +51,8 @@ def place(probes: pd.DataFrame) -> Placement:
 def pair(wanted: pd.DataFrame, offered: pd.DataFrame, repeats: bool = True) -> NDArray[np.int32]:
     """For each wanted probe, the row of the same probe among those offered, or -1.
 
-    Probes are paired by name if both lists have names, else by position. With `repeats`, the second
-    of a repeated name is paired with the second, in order of position, and so on; without, all with the first.
+    Probes are paired by name if both lists have names, else by position. With `repeats`, the rows of
+    a repeated name are paired one to one in order of position; without, all are paired with the first.
     """
     by_name = "probe" in wanted and "probe" in offered
     keys = [frame["probe"] if by_name else _position_keys(frame) for frame in (wanted, offered)]

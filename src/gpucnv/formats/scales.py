@@ -36,7 +36,9 @@ def settle_scale(preview: NDArray[np.float32], declared: str | None, source: str
     positive = values[values > 0]
     typical = float(np.median(positive)) if len(positive) else 0.0
     # Depth and linear ratios sometimes mark missing values with one negative number.
-    if typical < 0.7 and len(negative) > 0.01 * len(values) or len(np.unique(negative)) > 0.1 * len(values):
+    only_marks = len(negative) > 1 and np.ptp(negative) == 0 and len(np.unique(positive)) > 10
+    if len(negative) > (0.01 if typical < 0.7 else 0.1) * len(values) and not only_marks:
+        _check_log_columns(preview, source)
         return "log2"
     # Log intensities are also positive and near 10, but never zero, whole or large.
     counted = (positive % 1 == 0).all() or (preview == 0).any() or (positive > 20).any()
@@ -46,6 +48,16 @@ def settle_scale(preview: NDArray[np.float32], declared: str | None, source: str
         f"{source}: cannot tell what the values are. Few or none are negative, as log ratios would be, and "
         f"they lie around {typical:.3g}. Give --signal {'|'.join(SCALES)}."
     )
+
+
+def _check_log_columns(preview: NDArray[np.float32], source: str) -> None:
+    varies = np.fmax.reduce(preview) > np.fmin.reduce(preview)
+    large = ((preview > 3).sum(axis=0) > max(10, len(preview) / 2)) & ~(preview < 0).any(axis=0) & varies
+    if large.any():
+        raise GpucnvError(
+            f"{source}: sample column {large.argmax() + 1} is large and never negative, but others hold log "
+            "ratios. Remove it if it is depth or an annotation, or else give --signal log2."
+        )
 
 
 def check_baf(preview: NDArray[np.float32], source: str) -> None:

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -47,15 +46,21 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
     return sample_table(frame.where(kept))
 
 
-def describe_samples(names: Sequence[str], sheet: Sheet | None) -> tuple[pd.DataFrame, dict[str, Any] | None]:
-    """The sample table for these names and, if there is a sheet, an account of how it matched."""
+class Samples(NamedTuple):
+    """The sample table and, if there was a sheet, an account of how it matched."""
+
+    table: pd.DataFrame
+    sheet_account: dict[str, Any] | None
+
+
+def describe_samples(names: Sequence[str], sheet: Sheet | None) -> Samples:
     if sheet is None:
-        return sample_table(pd.DataFrame({"sample": names})), None
-    return join_sheet(names, read_sheet(sheet), sheet_label(sheet))
+        return Samples(sample_table(pd.DataFrame({"sample": names})), None)
+    return Samples(*join_sheet(names, read_sheet(sheet), sheet_label(sheet)))
 
 
 def sheet_label(sheet: Sheet) -> str:
-    return "The sample sheet" if isinstance(sheet, pd.DataFrame) else str(Path(sheet))
+    return "The sample sheet" if isinstance(sheet, pd.DataFrame) else str(sheet)
 
 
 def _named_columns(table: Table) -> Table:

@@ -97,7 +97,7 @@ class Table:
 
 
 def open_table(path: PathLike, expected: Iterable[str] = ()) -> Table:
-    """Find a file's layout. The header is the first line with an `expected` name, or else the first full one."""
+    """Find a file's layout. The header is the first line with an `expected` name, else the first full one."""
     path = Path(path)
     lines = _preview(path)
     keys = {column_key(name) for name in expected}

@@ -52,12 +52,12 @@ def stream_lines(path: Path, size: int, skip: int = 0) -> Generator[Lines, None,
                 yield Lines(rest, line, file.tell())
     except EOFError as error:
         raise GpucnvError(
-            f"{path} is cut off: its compressed data ends early, after line {line - 1:,}. Copy the file again."
+            f"{path} is cut off: its compressed data ends somewhere after line {line - 1}. Copy it again."
         ) from error
     except (OSError, isal_zlib.error, lzma.LZMAError) as error:
         if reason := getattr(error, "strerror", None):
             raise GpucnvError(f"Cannot read {path}: {reason}. Check the path.") from error
-        raise GpucnvError(f"{path} is damaged after line {line - 1:,} ({error}). Copy it again.") from error
+        raise GpucnvError(f"{path} is damaged after line {line - 1} ({error}). Copy it again.") from error
 
 
 def decode(path: Path, lines: Lines) -> str:

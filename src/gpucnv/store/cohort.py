@@ -82,6 +82,7 @@ class Cohort:
     regions: tuple[Region, ...]
     signal_kind: str
     build: str | None
+    sex_chromosomes: SexChromosomes
     report: dict[str, Any]
     signal: zarr.Array
     baf: zarr.Array | None
@@ -104,6 +105,7 @@ class Cohort:
             regions=tuple(Region(first, stop, Kind(kind)) for first, stop, kind in attributes["regions"]),
             signal_kind=attributes["signal_kind"],
             build=attributes["build"],
+            sex_chromosomes=attributes.get("sex_chromosomes"),
             report=attributes["report"],
             signal=open_array(group, "signal"),
             baf=open_array(group, "baf") if attributes["has_baf"] else None,
@@ -136,7 +138,7 @@ class Cohort:
     def with_genome(self, build: str | None, sex_chromosomes: SexChromosomes) -> Self:
         """The same store, with its X, Y and pseudoautosomal probes decided anew."""
         regions = _regions(self.contigs, read_array(self.start), build, sex_chromosomes)
-        return replace(self, build=build, regions=regions)
+        return replace(self, build=build, sex_chromosomes=sex_chromosomes, regions=regions)
 
     def contig(self, name: str) -> Contig:
         """The contig of this name, in any spelling."""
@@ -190,6 +192,7 @@ class CohortWriter:
             "signal_kind": signal_kind,
             "has_baf": has_baf,
             "build": build,
+            "sex_chromosomes": sex_chromosomes,
             "contigs": contigs,
             "regions": _regions(contigs, probes["start"].to_numpy(), build, sex_chromosomes),
             "longest_probe": int((probes["end"] - probes["start"]).max()),

@@ -13,7 +13,7 @@ _ALWAYS_PRESENT = ("father", "mother", "sex")
 
 def examples(names: Sequence[Any], most: int = 3) -> str:
     """The first few names, for a message."""
-    return ", ".join(map(str, names[:most])) + (", ..." if len(names) > most else "")
+    return ", ".join(map(str, names[:most])) + (" and more" if len(names) > most else "")
 
 
 def sample_table(sheet: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,146 @@
+"""A table's chosen columns as arrays, a block of rows at a time."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from gpucnv.errors import GpucnvError
+from gpucnv.formats.cells import MISSING, parse_number, parse_position
+from gpucnv.formats.table import Table
+from gpucnv.formats.text import Lines, decode
+
+# Arrow has a cost per column and block, so a wide table needs large blocks.
+BLOCK_ROWS = 500
+BLOCK_BYTES = (2 << 20, 48 << 20)
+
+_THREADS = 2
+_NULLS = sorted({cased for text in MISSING for cased in (text, text.lower(), text.upper())})
+
+
+class Block(NamedTuple):
+    """Some rows: trimmed text by column, and matrices with NaN where a cell is missing."""
+
+    text: list[pa.Array]
+    positions: NDArray[np.float64]
+    numbers: NDArray[np.float32]
+    lines: Lines
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns to read from a table, by index and type. There is at least one of text."""
+
+    table: Table
+    text: Sequence[int]
+    positions: Sequence[int]
+    numbers: Sequence[int]
+
+    def blocks(self) -> Iterator[Block]:
+        size = int(np.clip(BLOCK_ROWS * self.table.row_bytes, *BLOCK_BYTES))
+        pending: deque[Future[Block]] = deque()
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for lines in self.table.stream(size):
+                pending.append(pool.submit(self._parse, lines))
+                if len(pending) > _THREADS:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+    def error(self, block: Block, row: int, message: str) -> GpucnvError:
+        line, _ = next(islice(self.table.rows(block.lines), row, None))
+        return self.table.error(message, line)
+
+    def _parse(self, lines: Lines) -> Block:
+        return self._parse_tidy(lines) or self._parse_by_cell(lines)
+
+    def _parse_tidy(self, lines: Lines) -> Block | None:
+        """The fast way, for lines that need no mending and hold no mistake."""
+        names = [str(index) for index in range(len(self.table.columns))]
+        reading = pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(lines.content) + 1)
+        parsing = pa.csv.ParseOptions(delimiter=self.table.delimiter)
+        try:
+            parsed = pa.csv.read_csv(pa.py_buffer(lines.content), reading, parsing, self._conversion)
+            (batch,) = parsed.to_batches()
+        except ValueError:
+            return None
+        text = [pc.utf8_trim_whitespace(batch[str(index)]) for index in self.text]
+        positions = _matrix(batch, self.positions, np.float64)
+        has_blank_row = pc.any(reduce(pc.and_, (pc.equal(column, "") for column in text))).as_py()
+        if has_blank_row or np.isinf(positions).any() or (positions > np.floor(positions)).any():
+            return None
+        return Block(text, positions, _matrix(batch, self.numbers, np.float32), lines)
+
+    def _parse_by_cell(self, lines: Lines) -> Block:
+        text, positions, numbers = [], [], []
+        for line, cells in self.table.rows(lines):
+            text.append([cells[index] for index in self.text])
+            positions.append(self._convert(cells, self.positions, parse_position, line))
+            numbers.append(self._convert(cells, self.numbers, parse_number, line))
+        return Block(
+            [pa.array([row[at] for row in text], pa.string()) for at in range(len(self.text))],
+            np.array(positions, np.float64).reshape(len(text), len(self.positions)),
+            np.array(numbers, np.float32).reshape(len(text), len(self.numbers)),
+            lines,
+        )
+
+    def _convert(
+        self, cells: list[str], indices: Sequence[int], parse: Callable[[str, str], float], line: int
+    ) -> NDArray[np.float64]:
+        values = np.empty(len(indices))
+        for at, index in enumerate(indices):
+            try:
+                values[at] = parse(cells[index], self.table.decimal)
+            except ValueError as problem:
+                cell, column = cells[index][:40], self.table.columns[index]
+                raise self.table.error(f"'{cell}' in column '{column}' {problem}.", line) from None
+        return values
+
+    @cached_property
+    def _conversion(self) -> pa.csv.ConvertOptions:
+        groups = (self.text, pa.string()), (self.positions, pa.float64()), (self.numbers, pa.float32())
+        types = {str(index): kind for indices, kind in groups for index in indices}
+        return pa.csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=_NULLS,
+            decimal_point=self.table.decimal,
+        )
+
+
+def check_ending(table: Table, before: Lines, last: Lines) -> list[str]:
+    """Notes on a file whose last line has no line break. Refuses it if the last cell looks cut short."""
+    if last.content.endswith((b"\n", b"\r")) or not decode(table.path, last).strip():
+        return []
+    earlier = [_decimals(cells[-1], table) for _, cells in islice(table.rows(before), 1000)]
+    for line, cells in table.rows(last):
+        fewest = min(filter(None, earlier), default=0)
+        if len(earlier) >= 20 and (_decimals(cells[-1], table) or fewest) < fewest:
+            raise table.error(
+                f"the file ends in mid-number, at '{cells[-1]}', so it seems cut off. Copy it again or, "
+                "if it is whole, end it with a line break.",
+                line,
+            )
+    return [f"{table.path} does not end with a line break. Check that it was not cut off."]
+
+
+def _decimals(cell: str, table: Table) -> int:
+    """One more than the digits after the decimal mark, or 0 for a word such as NA."""
+    return 0 if any(map(str.isalpha, cell)) else 1 + len(cell.partition(table.decimal)[2])
+
+
+def _matrix(batch: pa.RecordBatch, indices: Sequence[int], dtype: type[np.floating]) -> NDArray:
+    if not indices:
+        return np.empty((len(batch), 0), dtype)
+    first = batch.schema.get_field_index(str(indices[0]))
+    columns = batch.select(range(first, first + len(indices)))
+    return columns.to_tensor(null_to_nan=True).to_numpy()
