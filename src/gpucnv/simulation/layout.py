@@ -1,10 +1,13 @@
 """Where a simulated assay's probes lie, and the stretches between its gaps."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
 from gpucnv.genome.intervals import Integers
 from gpucnv.genome.ploidy import Kind
+from gpucnv.genome.stretches import gap_rows
 from gpucnv.simulation.platforms import Platform
 
 # Megabases that carry probes: human sizes, less the ends. Most of Y is repeats.
@@ -34,11 +37,15 @@ def kind_of(chrom: str) -> Kind:
     return Kind(chrom) if chrom in ("X", "Y") else Kind.AUTOSOME
 
 
+def chromosome_edges(chrom: np.ndarray) -> Integers:
+    """Each chromosome's first row, then the number of rows."""
+    return np.flatnonzero(np.concatenate([[True], chrom[1:] != chrom[:-1], [True]]))
+
+
 def stretch_stops(chrom: np.ndarray, start: Integers) -> Integers:
     """For each probe, the row after the last one that can be reached without crossing a big gap."""
-    step, same = np.diff(start), chrom[1:] == chrom[:-1]
-    big = max(1_000_000, 50 * np.median(step[same])) if same.any() else 0
-    stops = np.append(np.flatnonzero(~same | (step > big)) + 1, len(start))
+    chromosomes = pairwise(chromosome_edges(chrom))
+    stops = np.concatenate([[*(first + gap_rows(start[first:stop])), stop] for first, stop in chromosomes])
     return np.repeat(stops, np.diff(stops, prepend=0))
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gpucnv.genome.intervals import Integers, overlapping_pairs
 from gpucnv.genome.ploidy import Kind, expected_ploidy
-from gpucnv.simulation.layout import kind_of, stretch_stops
+from gpucnv.simulation.layout import chromosome_edges, kind_of, stretch_stops
 from gpucnv.simulation.people import CHILD, FAMILY_STRIDE, FATHER, MOTHER, children
 from gpucnv.simulation.platforms import Platform
 
@@ -84,7 +84,7 @@ def _rare(platform: Platform, limit: Integers, founders: Integers, rng: np.rando
 
 def _large(chrom: np.ndarray, samples: int, rng: np.random.Generator) -> pd.DataFrame:
     """New mutations of a whole autosome or, as often, of a twentieth of it or more at one end."""
-    edges = np.flatnonzero(np.concatenate([[True], chrom[1:] != chrom[:-1], [True]]))
+    edges = chromosome_edges(chrom)
     autosomes = [index for index, row in enumerate(edges[:-1]) if kind_of(chrom[row]) == Kind.AUTOSOME]
     count = rng.poisson(_LARGE_EVENTS_PER_SAMPLE * samples)
     chosen = rng.choice(autosomes, count)
