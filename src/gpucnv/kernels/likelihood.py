@@ -1,0 +1,95 @@
+"""The one likelihood: how probable a value is, given a copy number.
+
+A value is Student's t about the copy number's level, on the working scale of `scales`. Its variance
+is the noise plus a scatter in proportion to the level, since probes respond unevenly. No density
+falls below that of a wild value, so one wild probe cannot make a call.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from gpucnv.kernels.scales import ROOT
+
+MAX_COPIES = 6
+COPIES = np.arange(MAX_COPIES + 1)
+
+
+class Platform(NamedTuple):
+    """How a platform responds to copy number, and the shape of its noise.
+
+    Attributes
+    ----------
+    levels, scatter
+        By copy number: the value against two copies, and a probe's SD about it as a share of the shift.
+    scale, df
+        Of the t distribution of standardised noise.
+    wild
+        Log density of a wild value.
+    """
+
+    levels: ArrayLike
+    scatter: ArrayLike
+    scale: ArrayLike
+    df: ArrayLike
+    wild: ArrayLike
+
+
+def make_platform(
+    depth: bool,
+    loss: float = -0.55,
+    gain: float = 0.35,
+    scale: float = 0.9,
+    df: float = 8.0,
+    wild: float = -9.0,
+) -> Platform:
+    """A platform from its one-copy levels. Read depth needs none: it is proportional to copy number."""
+    if depth:
+        levels = ROOT * (np.sqrt(np.maximum(COPIES, 0.02) / 2) - 1)
+        scatter = np.array([0.1, 0.1, 0, 0.1, 0.1, 0.1, 0.2])
+    else:
+        # Arrays compress gains evenly. Zero copies leaves only background, which is low and erratic.
+        levels = np.r_[5 * loss, loss, gain * np.log(COPIES[2:] / 2) / math.log(1.5)]
+        scatter = np.array([0.45, 0.2, 0, 0.2, 0.2, 0.2, 0.3])
+    return Platform(*(np.asarray(part, np.float32) for part in (levels, scatter, scale, df, wild)))
+
+
+def student_log_density(deviation: ArrayLike, variance: ArrayLike, df: ArrayLike) -> jax.Array:
+    """Student's t with this squared scale."""
+    # The gamma functions' asymptotic series, which is off by under 0.003 from two degrees of freedom up.
+    constant = -0.5 * math.log(2 * math.pi) - 1 / (4 * df) + 1 / (24 * df**3)
+    return constant - 0.5 * (jnp.log(variance) + (df + 1) * jnp.log(1 + deviation**2 / (df * variance)))
+
+
+def shift(copies: ArrayLike, ploidy: ArrayLike, platform: Platform) -> jax.Array:
+    """The expected value at a copy number, against the expected ploidy."""
+    levels = jnp.asarray(platform.levels)
+    return levels[copies] - levels[ploidy]
+
+
+def log_likelihood(
+    value: jax.Array, noise: ArrayLike, copies: ArrayLike, ploidy: ArrayLike, platform: Platform
+) -> jax.Array:
+    """Log density of corrected values at a copy number; 0 where the value is NaN. All broadcast."""
+    level = shift(copies, ploidy, platform)
+    variance = (platform.scale * noise) ** 2 + (jnp.asarray(platform.scatter)[copies] * level) ** 2
+    density = student_log_density(within_levels(value, platform) - level, variance, platform.df)
+    return jnp.where(jnp.isnan(density), 0, jnp.maximum(density, platform.wild))
+
+
+def within_levels(value: jax.Array, platform: Platform) -> jax.Array:
+    """The highest copy number stands for all above it, and no value is too low for zero copies."""
+    levels = jnp.asarray(platform.levels)
+    return jnp.clip(value, 2 * levels[0], 1.3 * levels[-1])
+
+
+def log_ratio(
+    value: jax.Array, noise: ArrayLike, copies: ArrayLike, ploidy: ArrayLike, platform: Platform
+) -> jax.Array:
+    """Log-likelihood ratio of a copy number against the expected ploidy."""
+    changed, expected = (log_likelihood(value, noise, n, ploidy, platform) for n in (copies, ploidy))
+    return changed - expected

@@ -1,0 +1,103 @@
+"""One look at a tile of corrected signal: each sample's own intervals, and the cohort's sums."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from gpucnv.kernels.likelihood import MAX_COPIES, Platform, log_ratio
+from gpucnv.kernels.median import count
+from gpucnv.kernels.scales import response, to_log2, to_working
+from gpucnv.kernels.segments import best_intervals
+from gpucnv.kernels.shifts import ahead
+
+# Each width is the sum of two earlier ones. Wider CNVs show in single samples.
+_WIDTH_PARTS = {2: (1, 1), 3: (2, 1), 4: (2, 2), 6: (3, 3), 9: (6, 3), 15: (9, 6)}
+WIDTHS = (1, *_WIDTH_PARTS)
+# What a probe pays to stand for zero copies, or for many, where one copy more or less is the rule.
+_EXTREME_COST = 2.0
+
+
+class CohortSums(NamedTuple):
+    """Sums over samples, so they add up across tiles.
+
+    Attributes
+    ----------
+    evidence
+        (directions, shares, widths, probes): log(1 - p + p·exp L) for the window from each probe on.
+    moments
+        (5, probes): powers 0 to 4 of the standardised values.
+    products
+        (probes,): a probe's standardised value times the next probe's.
+    """
+
+    evidence: jax.Array
+    moments: jax.Array
+    products: jax.Array
+
+
+@partial(jax.jit, static_argnames="depth")
+def direction_scores(
+    log2: jax.Array,
+    probe_noise: jax.Array,
+    probe_weight: jax.Array,
+    sample_noise: jax.Array,
+    ploidy: jax.Array,
+    platform: Platform,
+    depth: bool,
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """(probes, samples) log-likelihood ratios of a loss and of a gain, and the standardised values."""
+    value, noise = to_working(log2, depth), probe_noise[:, None] * sample_noise
+
+    def score(usual: jax.Array, extreme: int) -> jax.Array:
+        ratios = [log_ratio(value, noise, copies, ploidy, platform) for copies in (usual, extreme)]
+        return probe_weight[:, None] * jnp.maximum(ratios[0], ratios[1] - _EXTREME_COST)
+
+    return score(jnp.maximum(ploidy - 1, 0), 0), score(ploidy + 1, MAX_COPIES), value / noise
+
+
+own_intervals = jax.jit(best_intervals)
+
+
+@jax.jit
+def window_evidence(score: jax.Array, claimed: jax.Array, trusted: jax.Array, shares: jax.Array) -> jax.Array:
+    """The cohort's evidence in one direction: (shares, widths, probes).
+
+    Values that a sample's own interval has `claimed` are left out, so a peak is always news.
+    """
+    sums = {1: jnp.where(claimed | ~trusted, 0, score)}
+    for width, (left, right) in _WIDTH_PARTS.items():
+        sums[width] = sums[left] + ahead(sums[right], left)
+    ratios = [jnp.exp(jnp.clip(total, -20, 20)) - 1 for total in sums.values()]
+    return jnp.array([[jnp.log(1 + share * ratio).sum(axis=1) for ratio in ratios] for share in shares])
+
+
+@jax.jit
+def shape_sums(z: jax.Array, trusted: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The `moments` and `products` of `CohortSums`, from (probes, samples) standardised values."""
+    present = trusted & ~jnp.isnan(z)
+    z = jnp.where(present, jnp.clip(z, -3, 3), 0)
+    moments = [count(present), *((z**power).sum(axis=1) for power in range(1, 5))]
+    return jnp.stack(moments), (z * ahead(z, 1)).sum(axis=1)
+
+
+@partial(jax.jit, static_argnames="depth")
+def call_scores(
+    log2: jax.Array,
+    level: jax.Array,
+    offset: jax.Array,
+    noise: jax.Array,
+    copies: jax.Array,
+    ploidy: jax.Array,
+    platform: Platform,
+    depth: bool,
+) -> tuple[jax.Array, jax.Array]:
+    """For values that each have their own copy number: the log2 ratio, and the log-likelihood ratio.
+
+    `level` is how far the expected ploidy turned out to lie above the probe's `offset`.
+    """
+    value = (to_working(log2, depth) * response(offset, depth) - level) / response(offset + level, depth)
+    return to_log2(value, depth), log_ratio(
+        value, noise / response(offset + level, depth), copies, ploidy, platform
+    )

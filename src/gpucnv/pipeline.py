@@ -1,0 +1,79 @@
+"""The steps of a run, in order."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Any, Literal
+
+import jax
+import pandas as pd
+import zarr
+
+from gpucnv.methods import CohortWaves, Joint
+from gpucnv.stages.measuring import measure_samples
+from gpucnv.store.blocks import Progress, Runner
+from gpucnv.store.cohort import Cohort
+from gpucnv.store.device import choose_device, keep_compiled_kernels, tile_height
+from gpucnv.store.findings import Findings
+from gpucnv.store.layout import Layout
+from gpucnv.store.model import Model
+from gpucnv.store.sketch import Sketch
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What a run has computed. The arrays lie in the folders `steps`."""
+
+    samples: pd.DataFrame
+    corrected: zarr.Array
+    model: Model
+    findings: Findings | None
+    seconds: dict[str, float]
+    device: str
+    summary: dict[str, Any]
+    steps: frozenset[Path]
+
+
+def analyse(
+    cohort: Cohort,
+    work: Path,
+    *,
+    waves: CohortWaves,
+    caller: Joint,
+    until: Literal["correct"] | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Analysis:
+    """Measure, correct and call. Blocks that an earlier run finished in `work` are not done again."""
+    keep_compiled_kernels()
+    runner = Runner(work, choose_device(device), progress)
+    seconds: dict[str, float] = {}
+
+    @contextmanager
+    def step(name: str) -> Iterator[None]:
+        began = perf_counter()
+        with jax.default_device(runner.device):
+            yield
+        seconds[name] = perf_counter() - began
+
+    with step("measure"):
+        sketch = Sketch(cohort, Layout.of(cohort, tile_height(runner.device)))
+        samples, fitted, baselines = measure_samples(sketch, waves)
+    with step("correct"):
+        correction = waves.correct(sketch, baselines, fitted, runner)
+    findings, model = None, Model(correction)
+    if until != "correct":
+        with step("call"):
+            findings, model = caller.call(cohort, correction, runner)
+    return Analysis(
+        samples,
+        correction.log2,
+        model,
+        findings,
+        seconds,
+        runner.device.device_kind,
+        model.summary(),
+        frozenset(runner.folders),
+    )

@@ -1,0 +1,142 @@
+"""Running a function over blocks: the device, the threads, progress, and resuming."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+import pandas as pd
+import zarr
+from numpy.typing import DTypeLike, NDArray
+
+from gpucnv.store.arrays import create_array, open_array, spans
+from gpucnv.store.layout import pad
+
+Arrays = Mapping[str, Any]
+Progress = Callable[[str, int, int], None]
+Task = TypeVar("Task")
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Step:
+    """A folder of one step's output, named by everything that the output depends on."""
+
+    label: str
+    folder: Path
+
+    def array(
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        dims: tuple[str, ...],
+        dtype: DTypeLike,
+        chunks: tuple[int, ...] | None = None,
+    ) -> zarr.Array:
+        """An array for the step's blocks to fill: the one that an earlier attempt began, if any."""
+        group = zarr.open_group(str(self.folder / "arrays.zarr"), mode="a")
+        return (
+            open_array(group, name)
+            if name in group
+            else create_array(group, name, shape, dims, dtype, chunks)
+        )
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What each block returned. It stays on disk until asked for."""
+
+    files: list[Path]
+
+    def of_block(self, index: int, name: str) -> NDArray:
+        with np.load(self.files[index]) as arrays:
+            return arrays[name]
+
+    def each(self, name: str) -> list[NDArray]:
+        return [self.of_block(index, name) for index in range(len(self.files))]
+
+    def table(self, name: str) -> pd.DataFrame:
+        """The blocks' tables of this name end to end, with each row's ``block``."""
+        records = self.each(name)
+        block = np.repeat(np.arange(len(records)), [len(each) for each in records])
+        return pd.DataFrame(np.concatenate(records)).assign(block=block)
+
+
+@dataclass
+class Runner:
+    """Where steps keep their output, and the device that they compute on."""
+
+    work: Path
+    device: Any
+    progress: Progress | None = None
+    folders: set[Path] = field(default_factory=set)
+
+    def step(self, label: str, *inputs: object) -> Step:
+        """The step whose output follows from these parameters, keys and earlier steps."""
+        inputs = tuple(each.folder.name if isinstance(each, Step) else each for each in inputs)
+        key = hashlib.sha256(repr((_code_version(), self.device.device_kind, inputs)).encode())
+        folder = self.work / "steps" / f"{label.split()[0].lower()}-{key.hexdigest()[:16]}"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folders.add(folder)
+        return Step(label, folder)
+
+    def map_blocks(self, function: Callable[[Task], Arrays], blocks: Sequence[Task], step: Step) -> Outputs:
+        """Call `function` on every block that an earlier attempt has not finished.
+
+        It returns arrays and tables by name. Their file is written last and by rename, so it is
+        also the block's done marker. While one thread reads, another computes.
+        """
+        files = [step.folder / f"{index}.npz" for index in range(len(blocks))]
+
+        def finish(block: Task, file: Path) -> None:
+            if file.exists():
+                return
+            with jax.default_device(self.device):
+                arrays = {name: _as_array(values) for name, values in function(block).items()}
+            partial = file.with_suffix(".partial.npz")
+            np.savez(partial, **arrays)  # type: ignore[arg-type]
+            partial.replace(file)
+
+        pool = ThreadPoolExecutor(min(max(_cores(), 2), _MOST_THREADS))
+        try:
+            self._report(step, 0, len(files))
+            for done, _ in enumerate(pool.map(finish, blocks, files), start=1):
+                self._report(step, done, len(files))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return Outputs(files)
+
+    def _report(self, step: Step, done: int, total: int) -> None:
+        if self.progress and total:
+            self.progress(step.label, done, total)
+
+
+def in_batches(kernel: Callable[..., Any], size: int, batched: tuple[Any, ...], *shared: Any) -> Any:
+    """Call a kernel on `size` rows at a time of the `batched` trees of arrays, so that it compiles once."""
+    n = len(jax.tree.leaves(batched)[0])
+    results = [
+        kernel(*jax.tree.map(lambda values, rows=rows: pad(values[rows], size, fill=0), batched), *shared)
+        for rows in spans(n, size) or [slice(0)]
+    ]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:n], *results)
+
+
+def _as_array(values: Any) -> NDArray:
+    return values.to_records(index=False) if isinstance(values, pd.DataFrame) else np.asarray(values)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _code_version() -> str:
+    """A hash of the package's source: a checkout changes more often than its version number."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

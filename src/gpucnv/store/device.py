@@ -1,0 +1,35 @@
+"""Choosing the device, and keeping compiled kernels between runs."""
+
+from typing import Any
+
+import jax
+from platformdirs import user_cache_path
+
+from gpucnv.errors import GpucnvError
+from gpucnv.store.layout import LEAST_TILE
+
+_GPU_TILE = 1 << 16
+
+
+def choose_device(name: str) -> Any:
+    """JAX's first GPU or its CPU. "auto" takes a GPU when JAX sees one."""
+    if name not in ("auto", "cpu", "gpu"):
+        raise GpucnvError(f"The device {name!r} is unknown. Choose auto, cpu or gpu.")
+    try:
+        return jax.devices(None if name == "auto" else name)[0]
+    except RuntimeError as error:
+        raise GpucnvError(
+            "JAX sees no GPU. Install gpucnv with its cuda extra, or choose the device cpu."
+        ) from error
+
+
+def tile_height(device: Any) -> int:
+    """Probes per kernel call: few enough for a CPU's cache, or enough to fill a GPU."""
+    return LEAST_TILE if device.platform == "cpu" else _GPU_TILE
+
+
+def keep_compiled_kernels() -> None:
+    """Use the user's cache folder, unless JAX has been given another."""
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", str(user_cache_path("gpucnv") / "jax"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
