@@ -1,0 +1,153 @@
+"""The result folder: locked for a run, and never losing a file of the user's or a finished result.
+
+Outputs are written to ``.gpucnv/staged``. Renaming that to ``.gpucnv/ready`` commits the run: from then
+on its outputs are moved into place, if need be by the next run. ``run.json`` holds a checksum of each
+file, which is how gpucnv tells its own files from the user's.
+"""
+
+import json
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from gpucnv.errors import GpucnvError
+from gpucnv.store.arrays import is_store
+
+CALLS, LOCI, SAMPLES, VCF = "calls.tsv", "loci.tsv", "samples.tsv", "genotypes.vcf.gz"
+RESULT, RECORD, WORK = "result.zarr", "run.json", "work"
+OUTPUTS = (CALLS, LOCI, SAMPLES, VCF, f"{VCF}.tbi", f"{VCF}.csi", RESULT, RECORD)
+
+RESULT_FORMAT = "result"
+PRIVATE = ".gpucnv"
+MARKER = ".made-by-gpucnv"
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A result folder that this process has locked. See `claim`."""
+
+    path: Path
+
+    @property
+    def work(self) -> Path:
+        return self.path / WORK
+
+    @property
+    def staged(self) -> Path:
+        return self.path / PRIVATE / "staged"
+
+    def publish(self, record: Mapping[str, Any]) -> None:
+        """Make what is in `staged` the folder's result, with `record` as its ``run.json``."""
+        checksums = {file.name: _checksum(file) for file in sorted(self.staged.iterdir()) if file.is_file()}
+        text = json.dumps({"program": "gpucnv", **record, "checksums": checksums}, indent=2)
+        (self.staged / RECORD).write_text(text + "\n", encoding="utf-8")
+        _refuse_to_replace(self.path)  # again, since a run may take hours
+        self.staged.rename(_ready(self.path))
+        _move_into_place(self.path)
+
+
+@contextmanager
+def claim(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Folder]:
+    """Lock `path` for a run that reads `inputs`, unless the run would replace something of the user's."""
+    if path.exists() and not path.is_dir():
+        raise GpucnvError(f"{path} is a file. The output must be a folder: choose another name.")
+    _refuse_to_read_outputs(path, inputs)
+    _refuse_to_replace(path)
+    (path / PRIVATE).mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(path / PRIVATE / "lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise GpucnvError(
+            f"Another gpucnv run is writing to {path}. Wait for it, or choose another output folder."
+        ) from None
+    with lock:
+        folder = Folder(path)
+        _move_into_place(path)
+        folder.work.mkdir(exist_ok=True)
+        (folder.work / MARKER).touch()
+        shutil.rmtree(folder.staged, ignore_errors=True)
+        folder.staged.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder.staged, ignore_errors=True)
+
+
+def _ready(path: Path) -> Path:
+    return path / PRIVATE / "ready"
+
+
+def _move_into_place(path: Path) -> None:
+    """Finish a committed run. It may be interrupted anywhere and called again."""
+    ready, replaced = _ready(path), path / PRIVATE / "replaced"
+    if record := _read_record(ready):
+        for name in OUTPUTS:
+            new, old = ready / name, path / name
+            if new.exists():
+                if old.is_dir():
+                    shutil.rmtree(replaced, ignore_errors=True)
+                    old.rename(replaced)
+                new.replace(old)
+            elif name != RESULT and name not in record["checksums"]:
+                old.unlink(missing_ok=True)
+    for leftover in (ready, replaced):
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _refuse_to_read_outputs(path: Path, inputs: Iterable[Path]) -> None:
+    for source in inputs:
+        if source.resolve() == path.resolve():
+            raise GpucnvError(
+                f"{source} is both an input and the output folder. Choose another output folder."
+            )
+        for name in OUTPUTS:
+            if source.resolve().is_relative_to((path / name).resolve()):
+                raise GpucnvError(
+                    f"{source} is an input, but the run would replace it with its own {name}. "
+                    "Copy it elsewhere, or choose another output folder."
+                )
+
+
+def _refuse_to_replace(path: Path) -> None:
+    records = [record for record in map(_read_record, (_ready(path), path)) if record]
+    for name in (*OUTPUTS, WORK):
+        entry = path / name
+        if (entry.exists() or entry.is_symlink()) and not _is_ours(entry, records):
+            raise GpucnvError(
+                f"{entry} was not written by gpucnv, or has been changed since, so it will not be replaced. "
+                "Move it away, or choose another output folder."
+            )
+
+
+def _is_ours(entry: Path, records: list[dict[str, Any]]) -> bool:
+    if entry.name == WORK:
+        return entry.is_dir() and ((entry / MARKER).exists() or not any(entry.iterdir()))
+    if entry.name == RESULT:
+        return is_store(entry, RESULT_FORMAT)
+    if entry.name == RECORD:
+        return _read_record(entry.parent) is not None
+    known = {record["checksums"].get(entry.name) for record in records}
+    return entry.is_file() and _checksum(entry) in known
+
+
+def _read_record(path: Path) -> dict[str, Any] | None:
+    try:
+        record = json.loads((path / RECORD).read_bytes())
+    except (OSError, ValueError):
+        return None
+    ours = isinstance(record, dict) and record.get("program") == "gpucnv" and "checksums" in record
+    return record if ours else None
+
+
+def _checksum(path: Path) -> str:
+    crc = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 22):
+            crc = zlib.crc32(chunk, crc)
+    return f"crc32:{crc:08x}"

@@ -1,0 +1,149 @@
+"""A finished run, as ``result.zarr`` holds it."""
+
+import io
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import zarr
+from numpy.typing import NDArray
+
+from gpucnv.errors import GpucnvError
+from gpucnv.store.arrays import (
+    PathLike,
+    create_array,
+    create_group,
+    finish_group,
+    open_array,
+    open_group,
+    read_array,
+)
+from gpucnv.store.cohort import Cohort
+from gpucnv.store.findings import MISSING_GENOTYPE
+from gpucnv.store.folder import RESULT, RESULT_FORMAT
+from gpucnv.store.samples import examples
+from gpucnv.store.signal import Signal, SignalSource, read_signal
+
+FORMAT_VERSION = 1
+
+Names = str | Iterable[str] | None
+
+
+class Result:
+    """The outcome of a run. The tables are in memory; genotypes and signal are read when asked for.
+
+    Attributes
+    ----------
+    path
+        The result folder.
+    calls, loci, samples
+        The tables of the same names in the folder.
+    record
+        What ``run.json`` says of the run.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).absolute()
+        if not (self.path / RESULT).exists():
+            raise GpucnvError(f"{path} holds no result. Give the output folder of a finished gpucnv run.")
+        group = open_group(self.path / RESULT, RESULT_FORMAT, FORMAT_VERSION)
+        attributes: dict[str, Any] = dict(group.attrs)
+        self.record: dict[str, Any] = attributes["record"]
+        self._identity = attributes["identity"]
+        self._source = SignalSource(**attributes["signal"])
+        self._tables = {name: _read_table(group, name) for name in attributes["tables"]}
+        # The user may edit the tables in place, so the arrays' labels are kept apart.
+        self._names = {axis: pd.Index(names).copy(deep=True) for axis, names in _labels(self._tables).items()}
+
+    @property
+    def calls(self) -> pd.DataFrame:
+        self._require_calls()
+        return self._tables["calls"]
+
+    @property
+    def loci(self) -> pd.DataFrame:
+        self._require_calls()
+        return self._tables["loci"]
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        return self._tables["samples"]
+
+    def genotypes(self, loci: Names = None, samples: Names = None) -> pd.DataFrame:
+        """Total copy numbers as loci × samples of Int8, with NA where there is no data.
+
+        `loci` and `samples` are names, in the order wanted; the default is all.
+        """
+        self._require_calls()
+        rows, columns = self._positions("locus", loci), self._positions("sample", samples)
+        group = open_group(self.path / RESULT, RESULT_FORMAT, FORMAT_VERSION)
+        if group.attrs["identity"] != self._identity:
+            raise GpucnvError(f"A later run has replaced the result in {self.path}. Load it again.")
+        copies = np.asfortranarray(read_array(open_array(group, "copies"), (rows, columns)))
+        arrays = (pd.arrays.IntegerArray(column, column == MISSING_GENOTYPE) for column in copies.T)
+        table = pd.DataFrame(dict(enumerate(arrays)), index=self._names["locus"][rows], copy=False)
+        return table.set_axis(self._names["sample"][columns], axis="columns")
+
+    def signal(self, region: str, samples: Names = None) -> Signal:
+        """Raw signal, corrected log2 and BAF in a region such as "22:24,000,000-24,300,000", or "22"."""
+        columns = self._positions("sample", samples)
+        return read_signal(self.cohort(), self._source.open_corrected(self.path), region, columns)
+
+    def cohort(self) -> Cohort:
+        """The cohort store that the run read."""
+        return self._source.open_cohort(self.path)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{len(table):,} {name}" for name, table in self._tables.items())
+        return f"<Result of {sizes}, at {self.path}>"
+
+    def _require_calls(self) -> None:
+        if "calls" not in self._tables:
+            raise GpucnvError(f"The run in {self.path} stopped before calling. Run it again without `until`.")
+
+    def _positions(self, axis: str, names: Names) -> NDArray[np.intp]:
+        known = self._names[axis]
+        if names is None:
+            return np.arange(len(known))
+        wanted = pd.Index([names] if isinstance(names, str) else list(names), dtype=object)
+        positions = known.get_indexer(wanted)
+        if unknown := wanted[positions < 0].tolist():
+            raise GpucnvError(
+                f"There is no {axis} named {examples(list(map(repr, unknown)))}. "
+                f"Use names from the {axis} column, such as {examples(known[:3].tolist())}."
+            )
+        return positions
+
+
+def start_result(folder: Path) -> zarr.Group:
+    """An unfinished ``result.zarr`` in `folder`, to receive the genotypes and the model."""
+    return create_group(folder / RESULT, RESULT_FORMAT, FORMAT_VERSION)
+
+
+def finish_result(
+    group: zarr.Group, tables: Mapping[str, pd.DataFrame], source: SignalSource, record: Mapping[str, Any]
+) -> None:
+    for axis, names in _labels(tables).items():
+        create_array(group, axis, names.shape, (axis,), str)[...] = names.to_numpy(object)
+    # One Arrow file a table keeps the columns' types, and costs far less than an array a column.
+    holder = group.create_group("tables")
+    for name, table in tables.items():
+        table.to_feather(file := io.BytesIO(), compression="uncompressed")
+        data = np.frombuffer(file.getbuffer(), np.uint8)
+        create_array(holder, name, data.shape, (f"{name}_byte",), np.uint8, (min(len(data), 1 << 24),))[:] = (
+            data
+        )
+    finish_group(group, identity=uuid.uuid4().hex, tables=list(tables), signal=asdict(source), record=record)
+
+
+def _read_table(group: zarr.Group, name: str) -> pd.DataFrame:
+    return pd.read_feather(io.BytesIO(read_array(open_array(group, f"tables/{name}")).data))
+
+
+def _labels(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.Series]:
+    axes = {"sample": "samples", "locus": "loci"}
+    return {axis: tables[name][axis] for axis, name in axes.items() if name in tables}

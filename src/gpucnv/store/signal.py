@@ -1,0 +1,109 @@
+"""A result's way back to its signal, which stays in the cohort store and in ``work/``."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import zarr
+from numpy.typing import NDArray
+from zarr.storage import LocalStore
+
+from gpucnv.errors import GpucnvError
+from gpucnv.store.arrays import read_array
+from gpucnv.store.cohort import Cohort
+
+REGION = re.compile(r"(.+):\s*(\d[\d,]*)\s*-\s*(\d[\d,]*)")
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """A stretch of signal. `probes` has ``probe chrom start end``; the others are probes × samples.
+
+    `raw` is log2 or depth as it was read, `corrected` is always log2, and `baf` is None without BAF.
+    """
+
+    probes: pd.DataFrame
+    raw: pd.DataFrame
+    corrected: pd.DataFrame
+    baf: pd.DataFrame | None
+
+
+@dataclass(frozen=True)
+class SignalSource:
+    """Where a run's signal is, and how to tell that it is still the same.
+
+    Paths inside the result folder are relative to it, so that the folder can be moved.
+    """
+
+    cohort: str
+    fingerprint: str
+    corrected: str
+    stamp: str
+
+    @classmethod
+    def of(cls, folder: Path, cohort_store: Path, corrected: zarr.Array) -> Self:
+        assert isinstance(corrected.store, LocalStore)
+        path = corrected.store.root / corrected.path
+        # An array that is written anew loses its stamp, and so cannot pass for this one.
+        attributes = zarr.open_array(str(path), mode="r+").attrs
+        stamp = str(attributes.setdefault("stamp", uuid.uuid4().hex))
+        fingerprint = Cohort.open(cohort_store).fingerprint
+        return cls(_portable(cohort_store, folder), fingerprint, _portable(path, folder), stamp)
+
+    def open_cohort(self, folder: Path) -> Cohort:
+        path = folder / self.cohort
+        cohort = Cohort.open(path) if path.exists() else None
+        if cohort is None or cohort.fingerprint != self.fingerprint:
+            raise _gone(path)
+        return cohort
+
+    def open_corrected(self, folder: Path) -> zarr.Array:
+        path = folder / self.corrected
+        corrected = zarr.open_array(str(path), mode="r") if (path / "zarr.json").exists() else None
+        if corrected is None or corrected.attrs.get("stamp") != self.stamp:
+            raise _gone(path)
+        return corrected
+
+
+def read_signal(cohort: Cohort, corrected: zarr.Array, region: str, columns: NDArray[np.intp]) -> Signal:
+    chrom, start, end = _parse_region(region)
+    rows = cohort.rows(chrom, start, end)
+    probes: dict[str, Any] = {
+        "probe": read_array(cohort.probe_names, rows).astype(object),
+        "chrom": cohort.contig(chrom).name,
+        "start": read_array(cohort.start, rows),
+        "end": read_array(cohort.end, rows),
+    }
+    names = pd.Index(cohort.samples["sample"].iloc[columns])
+
+    def table(array: zarr.Array) -> pd.DataFrame:
+        return pd.DataFrame(read_array(array, (rows, columns)), columns=names)
+
+    baf = None if cohort.baf is None else table(cohort.baf)
+    return Signal(pd.DataFrame(probes), table(cohort.signal), table(corrected), baf)
+
+
+def _parse_region(region: str) -> tuple[str, int, int | None]:
+    if ":" not in region:
+        return region, 0, None
+    if match := REGION.fullmatch(region.strip()):
+        start, end = (int(number.replace(",", "")) for number in match.group(2, 3))
+        if start < end:
+            return match[1], start, end
+    raise GpucnvError(f"Cannot read the region {region!r}. Write it like 22:24,000,000-24,300,000, or 22.")
+
+
+def _portable(path: Path, folder: Path) -> str:
+    path, folder = path.absolute(), folder.absolute()
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path.resolve())
+
+
+def _gone(path: Path) -> GpucnvError:
+    return GpucnvError(
+        f"This result's signal was in {path}, which has since been removed or changed. "
+        "Run gpucnv again to restore it."
+    )
