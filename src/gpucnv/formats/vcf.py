@@ -1,0 +1,131 @@
+"""Genotypes as indexed VCF 4.4."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpucnv import __version__
+from gpucnv.formats.bgzf import BgzfWriter, write_vcf_index
+from gpucnv.formats.tsv import one_field
+from gpucnv.store.genotypes import GenotypeBlock
+
+ALLELES = ("DEL", "DUP", "CNV")
+NOT_IN_A_NAME = re.compile(r"^\*|[^0-9A-Za-z!$%&+./:?@^_|~*-]")
+
+DEFINITIONS = """\
+##FILTER=<ID=PASS,Description="All filters passed">
+##ALT=<ID=DEL,Description="Deletion">
+##ALT=<ID=DUP,Description="Duplication">
+##ALT=<ID=CNV,Description="Copy-number variant whose alleles cannot be told from the totals">
+##INFO=<ID=IMPRECISE,Number=0,Type=Flag,Description="The ends are those of the outermost probes">
+##INFO=<ID=END,Number=1,Type=Integer,Description="Last base of the variant">
+##INFO=<ID=SVTYPE,Number=1,Type=String,Description="Type of structural variant">
+##INFO=<ID=SVLEN,Number=A,Type=Integer,Description="Length of the variant">
+##INFO=<ID=SVCLAIM,Number=A,Type=String,Description="Claim made by the call: D for abundance">
+##INFO=<ID=PROBES,Number=1,Type=Integer,Description="Probes in the variant">
+##INFO=<ID=AF,Number=A,Type=Float,Description="Allele frequency among unrelated samples that passed QC">
+##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
+##FORMAT=<ID=CN,Number=1,Type=Float,Description="Total copy number">
+##FORMAT=<ID=CNQ,Number=1,Type=Float,Description="Phred-scaled probability that CN is wrong">
+"""
+
+
+def write_vcf(
+    path: Path, loci: pd.DataFrame, samples: Iterable[str], blocks: Iterable[GenotypeBlock]
+) -> None:
+    """Write `path` and its index.
+
+    `loci` has ``locus chrom start end probes allele allele_frequency`` in genome order,
+    and `blocks` holds their genotypes in the same order.
+    """
+    # POS is the base before the event. Base 0 is legal, but htslib warns of it at every query.
+    position = loci["start"].clip(lower=1)
+    records = loci.assign(
+        chrom=loci["chrom"].map(_legal_name), pos=position, end=loci["end"].clip(lower=position + 1)
+    )
+    sites = _format_sites(records)
+    alleles = pd.Index(ALLELES).get_indexer(pd.Index(loci["allele"]))
+    header = _format_header(records["chrom"].unique(), samples)
+
+    lengths = [len(header)]
+    with path.open("wb") as file:
+        vcf = BgzfWriter(file)
+        vcf.write(header)
+        for block in blocks:
+            genotypes = _format_genotypes(block, alleles[block.rows])
+            lines = [b"%b%b\n" % parts for parts in zip(sites[block.rows], genotypes, strict=True)]
+            lengths += map(len, lines)
+            vcf.write(b"".join(lines))
+        vcf.finish()
+    offsets = vcf.virtual_offsets(np.cumsum(lengths))
+    write_vcf_index(path, records.assign(start=position - 1, first=offsets[:-1], last=offsets[1:]))
+
+
+def _legal_name(name: str) -> str:
+    return NOT_IN_A_NAME.sub("_", name)
+
+
+def _format_header(contigs: Iterable[str], samples: Iterable[str]) -> bytes:
+    columns = [
+        "#CHROM",
+        "POS",
+        "ID",
+        "REF",
+        "ALT",
+        "QUAL",
+        "FILTER",
+        "INFO",
+        "FORMAT",
+        *map(one_field, samples),
+    ]
+    lines = ["##fileformat=VCFv4.4", f"##source=gpucnv {__version__}"]
+    lines += [f"##contig=<ID={contig}>" for contig in contigs]
+    return "\n".join([*lines, DEFINITIONS + "\t".join(columns), ""]).encode()
+
+
+def _format_sites(records: pd.DataFrame) -> list[bytes]:
+    columns = ["chrom", "pos", "end", "locus", "allele", "probes", "allele_frequency"]
+    sites = []
+    for chrom, pos, end, locus, allele, probes, frequency in records[columns].to_numpy(object):
+        info = f"IMPRECISE;END={end};SVTYPE={allele};SVLEN={end - pos};SVCLAIM=D;PROBES={probes}"
+        if pd.notna(frequency):
+            info += f";AF={frequency:.4g}"
+        sites.append(
+            f"{chrom}\t{pos}\t{_legal_name(locus)}\tN\t<{allele}>\t.\tPASS\t{info}\tGT:CN:CNQ".encode()
+        )
+    return sites
+
+
+def _format_genotypes(block: GenotypeBlock, alleles: NDArray[np.intp]) -> list[bytes]:
+    """Each locus's sample columns: looked up as padded pieces, from which the padding is then dropped."""
+    called = (block.copies >= 0) & (block.ploidy > 0)
+    genotype_text, quality_text = _pieces()
+    cells = np.empty(called.shape, [("genotype", genotype_text.dtype), ("quality", quality_text.dtype)])
+    cells["genotype"] = genotype_text[alleles[:, None], block.ploidy, np.where(called, block.copies, -1)]
+    cells["quality"] = quality_text[np.where(called, block.quality, np.int16(-1))]
+    return [row.tobytes().translate(None, b"\0") for row in cells]
+
+
+@cache
+def _pieces() -> tuple[NDArray[np.bytes_], NDArray[np.bytes_]]:
+    """``GT:CN`` by allele, ploidy and copies, and ``:CNQ`` by quality. The last entries are for no data."""
+    copies = [*range(128), None]
+    genotypes = [
+        [[_genotype(allele, ploidy, n) for n in copies] for ploidy in range(3)] for allele in ALLELES
+    ]
+    qualities = [*(f":{quality}" for quality in range(256)), ":."]
+    return np.array(genotypes, "S8"), np.array(qualities, "S4")
+
+
+def _genotype(allele: str, ploidy: int, copies: int | None) -> str:
+    haplotypes = "." * max(ploidy, 1)
+    if copies is not None and allele != "CNV":
+        variants = ploidy - copies if allele == "DEL" else copies - ploidy
+        if 0 <= variants <= ploidy:
+            haplotypes = "0" * (ploidy - variants) + "1" * variants
+    return f"\t{'/'.join(haplotypes)}:{'.' if copies is None else copies}"
