@@ -1,0 +1,211 @@
+"""Running a cohort, and loading and scoring the result."""
+
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from gpucnv.cache import clear_stale, import_once, outlive_process
+from gpucnv.errors import GpucnvError
+from gpucnv.formats.assembly import Progress
+from gpucnv.formats.calls import read_calls
+from gpucnv.formats.inputs import Inputs, input_paths
+from gpucnv.formats.sheets import Sheet
+from gpucnv.formats.tsv import unguard
+from gpucnv.genome.chromosomes import SexChromosomes
+from gpucnv.outputs import write_outputs
+from gpucnv.population.comparison import Comparison, compare_calls
+from gpucnv.store.arrays import PathLike, read_array
+from gpucnv.store.cohort import Cohort
+from gpucnv.store.folder import claim
+from gpucnv.store.result import Result
+
+if TYPE_CHECKING:
+    from gpucnv.methods import CohortWaves, Joint
+    from gpucnv.simulation.cohorts import Simulation
+
+Method = TypeVar("Method")
+Calls = Result | pd.DataFrame | PathLike
+
+
+def run(
+    inputs: Cohort | Inputs,
+    out: PathLike,
+    *,
+    caller: "str | Joint" = "joint",
+    waves: "str | CohortWaves" = "cohort",
+    until: Literal["correct"] | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+    samples: Sheet | None = None,
+    probes: PathLike | None = None,
+    baf: PathLike | None = None,
+    signal: str | None = None,
+    build: str | None = None,
+    sex_chromosomes: SexChromosomes = None,
+    one_based: bool = False,
+) -> Result:
+    """Call and genotype a cohort's CNVs, and write the result folder `out`.
+
+    Parameters
+    ----------
+    inputs
+        A `Cohort`, or anything that `read` takes.
+    caller, waves
+        A method's name, or one of `gpucnv.methods` with its parameters.
+    until
+        "correct" stops before calling. Running again without it continues from there.
+    device
+        "auto", "cpu" or "gpu".
+    progress
+        Called with a step's label, the amount done and the total.
+    samples, probes, baf, signal, build, sex_chromosomes, one_based
+        As in `read`.
+    """
+    # JAX takes a second to import, which loading and comparing results can do without.
+    from gpucnv.methods import CohortWaves, Joint
+    from gpucnv.pipeline import analyse
+
+    correcting = _method("waves", waves, {"cohort": CohortWaves})
+    calling = _method("caller", caller, {"joint": Joint})
+    if until not in (None, "correct"):
+        raise GpucnvError(f"A run cannot stop at {until!r}. Give until='correct', or leave it out.")
+    files = _given(samples=samples, probes=probes, baf=baf)
+    reading = files | _given(signal=signal, build=build, sex_chromosomes=sex_chromosomes, one_based=one_based)
+    if isinstance(inputs, Cohort) and reading:
+        raise GpucnvError(f"This cohort is already read. Give {next(iter(reading))} to gpucnv.read instead.")
+    paths = [inputs.path] if isinstance(inputs, Cohort) else input_paths(inputs)
+    parameters = {
+        "inputs": [str(path.absolute()) for path in paths],
+        "reading": {name: _describe_option(value) for name, value in reading.items()},
+        "waves": _describe_method(correcting),
+        "caller": _describe_method(calling),
+        "until": until,
+    }
+
+    also_read = [Path(file) for file in files.values() if not isinstance(file, pd.DataFrame)]
+    with claim(Path(out), [*paths, *also_read]) as folder:
+        started = time.perf_counter()
+        if isinstance(inputs, Cohort):
+            cohort = outlive_process(inputs, folder.work)
+        else:
+            cohort = import_once(paths, reading, folder.work, progress)
+        import_seconds = time.perf_counter() - started
+        analysis = analyse(
+            cohort,
+            folder.work,
+            waves=correcting,
+            caller=calling,
+            until=until,
+            device=device,
+            progress=progress,
+        )
+        write_outputs(folder, cohort, analysis, parameters, import_seconds)
+        if until is None:
+            clear_stale(folder.work, in_use=[cohort.path, *analysis.steps])
+        return Result(out)
+
+
+def load(out: PathLike) -> Result:
+    """The result that a run wrote to the folder `out`."""
+    return Result(out)
+
+
+def compare(
+    calls: Calls,
+    truth: Calls,
+    *,
+    cohort: Cohort | PathLike | None = None,
+    overlap: float = 0.5,
+    passed: bool = False,
+) -> Comparison:
+    """Score calls against the truth, by event and by base pair.
+
+    Parameters
+    ----------
+    calls, truth
+        A `Result`, a result folder, or a file or DataFrame of ``sample chrom start end type``.
+    cohort
+        The cohort, or its store, in whose probes overlap is counted. The default is a result's own;
+        with neither, overlap is in base pairs.
+    overlap
+        A call matches a true event of the same sample and type when each covers this share of the other.
+    passed
+        Leave out, on both sides, the samples that failed a result's QC.
+    """
+    sides = [_open_calls(calls), _open_calls(truth)]
+    results = [side for side in sides if isinstance(side, Result)]
+    called, true = (side.calls if isinstance(side, Result) else side for side in sides)
+    if passed:
+        if not results:
+            raise GpucnvError("A table does not say which samples passed QC. Give the result folder instead.")
+        failed = pd.concat(result.samples["sample"][~result.samples["passed"]] for result in results)
+        called, true = (table[~table["sample"].astype(str).isin(failed)] for table in (called, true))
+    if cohort is None and results:
+        cohort = results[0].cohort()
+    probes = (
+        None if cohort is None else _probes(cohort if isinstance(cohort, Cohort) else Cohort.open(cohort))
+    )
+    return compare_calls(called, true, probes=probes, overlap=overlap)
+
+
+@dataclass(frozen=True)
+class Demo:
+    """A simulated cohort, its result, and how they compare in the samples that passed QC."""
+
+    simulation: "Simulation"
+    result: Result
+    comparison: Comparison
+
+
+def demo(out: PathLike = "gpucnv-demo", *, progress: Progress | None = None) -> Demo:
+    """Simulate a small cohort in `out`/simulation, run it into `out`, and score the calls."""
+    from gpucnv.simulation.cohorts import simulate
+
+    simulation = simulate(Path(out) / "simulation")
+    result = run(simulation.cohort, out, progress=progress)
+    return Demo(simulation, result, compare(result, simulation.truth, passed=True))
+
+
+def _method(step: str, choice: str | Method, known: dict[str, type[Method]]) -> Method:
+    for name, method in known.items():
+        if choice == name:
+            return method()
+        if isinstance(choice, method):
+            return choice
+    choices = " or ".join(
+        f"{name!r} or gpucnv.methods.{method.__name__}(...)" for name, method in known.items()
+    )
+    raise GpucnvError(f"{step} is {choice!r}. Choose {choices}.")
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None and value is not False}
+
+
+def _describe_option(value: object) -> str | bool:
+    return "a DataFrame" if isinstance(value, pd.DataFrame) else value if value is True else str(value)
+
+
+def _describe_method(method: Any) -> dict[str, Any]:
+    # NumPy's numbers, which come of sweeping a parameter, are not JSON.
+    fields = {name: np.asarray(value).tolist() for name, value in asdict(method).items()}
+    return {"method": type(method).__name__, **fields}
+
+
+def _open_calls(source: Calls) -> Result | pd.DataFrame:
+    if isinstance(source, Result | pd.DataFrame):
+        return source
+    if Path(source).is_dir():
+        return Result(source)
+    calls = read_calls(source)
+    return calls.assign(sample=unguard(calls["sample"]))
+
+
+def _probes(cohort: Cohort) -> pd.DataFrame:
+    names, first, stop = zip(*cohort.contigs, strict=True)
+    chrom = pd.Categorical(names).repeat(np.subtract(stop, first))
+    return pd.DataFrame({"chrom": chrom, "start": read_array(cohort.start)})

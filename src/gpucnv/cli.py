@@ -1,0 +1,176 @@
+"""The command line. Each command wraps the function of its name, and imports nothing heavy until it runs."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import gpucnv
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Device(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    gpu = "gpu"
+
+
+Inputs = Annotated[
+    list[Path], Argument(metavar="INPUT...", help="Signal files, a folder of them, or a cohort store.")
+]
+OutFolder = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder to write.")]
+Samples = Annotated[Path | None, Option(metavar="SHEET", help="A table with a sample column, or a .fam.")]
+Probes = Annotated[Path | None, Option(metavar="MAP", help="Probe positions, if the signal has none.")]
+Baf = Annotated[Path | None, Option(metavar="TABLE", help="B allele frequencies, laid out like the signal.")]
+Scale = Annotated[str | None, Option(metavar="log2|log10|linear|depth", help="What the values are.")]
+Build = Annotated[str | None, Option(metavar="hg18|hg19|hg38", help="Places the pseudoautosomal regions.")]
+SexChromosomes = Annotated[str | None, Option(metavar="X,Y|none", help="The input's names for X and Y.")]
+OneBased = Annotated[bool, Option("--one-based", help="The start column counts from 1.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpucnv {gpucnv.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find and genotype copy-number variants in whole cohorts.
+
+    Start with: gpucnv run signal.tsv -o out
+    """
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    inputs: Inputs,
+    out: OutFolder,
+    samples: Samples = None,
+    probes: Probes = None,
+    baf: Baf = None,
+    signal: Scale = None,
+    build: Build = None,
+    sex_chromosomes: SexChromosomes = None,
+    one_based: OneBased = False,
+    device: Annotated[Device, Option(help="auto takes a GPU if there is one.")] = Device.auto,
+) -> None:
+    """Call and genotype a cohort's CNVs."""
+    from gpucnv import terminal
+
+    with terminal.progress_bars() as progress:
+        result = gpucnv.run(inputs, out, device=device.value, progress=progress, **_reading(context))
+    terminal.show_result(result)
+
+
+@app.command("import")
+def import_(
+    context: typer.Context,
+    inputs: Inputs,
+    out: Annotated[Path, Option("--out", "-o", metavar="STORE", help="The store, such as cohort.zarr.")],
+    samples: Samples = None,
+    probes: Probes = None,
+    baf: Baf = None,
+    signal: Scale = None,
+    build: Build = None,
+    sex_chromosomes: SexChromosomes = None,
+    one_based: OneBased = False,
+) -> None:
+    """Read signal files once into a cohort store."""
+    from gpucnv import terminal
+
+    with terminal.progress_bars() as progress:
+        cohort = gpucnv.read(inputs, store=out, progress=progress, **_reading(context))
+    terminal.show_cohort(cohort)
+
+
+@app.command()
+def simulate(
+    out: OutFolder,
+    platform: Annotated[str, Option(metavar="snp|oligo|bac|depth", help="The assay to imitate.")] = "snp",
+    probes: Annotated[int, Option(metavar="N", help="How many probes.")] = 30_000,
+    samples: Annotated[int, Option(metavar="N", help="How many samples.")] = 100,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same cohort.")] = 0,
+    cnvs: Annotated[bool, Option(help="Without CNVs, every call is a false one.")] = True,
+    text: Annotated[bool, Option("--text", help="Also write the signal as a wide table.")] = False,
+    into: Annotated[
+        Path | None, Option(metavar="STORE", help="Spike CNVs into a copy of this real cohort instead.")
+    ] = None,
+    max_carriers: Annotated[
+        int | None, Option(metavar="N", help="The most carriers of a spiked CNV.  [default: 30% of samples]")
+    ] = None,
+) -> None:
+    """Write a cohort whose CNVs are known."""
+    from gpucnv import terminal
+
+    with terminal.progress_bars("simulate"):
+        simulation = gpucnv.simulate(
+            out,
+            platform=platform,
+            probes=probes,
+            samples=samples,
+            seed=seed,
+            cnvs=cnvs,
+            text=text,
+            into=into,
+            max_carriers=max_carriers,
+        )
+    terminal.show_simulation(simulation)
+
+
+@app.command()
+def compare(
+    calls: Annotated[Path, Argument(metavar="CALLS", help="A result folder, or a table of calls.")],
+    truth: Annotated[Path, Argument(metavar="TRUTH", help="The true events, in either form.")],
+    cohort: Annotated[
+        Path | None,
+        Option(metavar="STORE", help="Count overlap in these probes.  [default: a result folder's own]"),
+    ] = None,
+    overlap: Annotated[float, Option(metavar="SHARE", help="The reciprocal overlap of a match.")] = 0.5,
+    passed: Annotated[bool, Option("--passed", help="Leave out samples that failed QC.")] = False,
+) -> None:
+    """Score calls against the truth."""
+    from gpucnv import terminal
+
+    comparison = gpucnv.compare(calls, truth, cohort=cohort, overlap=overlap, passed=passed)
+    in_probes = cohort is not None or calls.is_dir() or truth.is_dir()
+    terminal.show_comparison(comparison, overlap, "probes" if in_probes else "base pairs")
+
+
+@app.command()
+def demo(out: OutFolder = Path("gpucnv-demo")) -> None:
+    """Simulate a small cohort, run it and score the calls."""
+    from gpucnv import terminal
+
+    with terminal.progress_bars() as progress:
+        outcome = gpucnv.demo(out, progress=progress)
+    terminal.show_demo(outcome)
+
+
+def _reading(context: typer.Context) -> dict[str, Any]:
+    names = ("samples", "probes", "baf", "signal", "build", "sex_chromosomes", "one_based")
+    return {name: context.params[name] for name in names}
+
+
+def main() -> None:
+    try:
+        app(prog_name="gpucnv")
+    except gpucnv.GpucnvError as error:
+        sys.exit(f"gpucnv: {error}")
+    except OSError as error:
+        sys.exit(f"gpucnv: {error.filename}: {error.strerror}." if error.filename else f"gpucnv: {error}")
