@@ -2,10 +2,15 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 
-MISSING = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "-NaN", "NULL", "None", ".", "-", "--", "---", "?", "\\N")
-MISSING += ("missing", "#NUM!", "#DIV/0!", "#VALUE!", "Non Numérique", "NeuN", "n. def.", "n.a.", "–", "—")
+MISSING = (
+    *("", "NA", "N/A", "n.a.", "<NA>", "NaN", "-NaN", "NULL", "None", "missing", "\\N"),
+    *(".", "?", "-", "--", "---", "–", "—"),
+    *("#N/A", "#NUM!", "#DIV/0!", "#VALUE!"),  # spreadsheets
+    *("Non Numérique", "NeuN", "n. def."),  # Windows in French, Spanish and German
+)
 
 _MISSING = {spelling.casefold() for spelling in MISSING}
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
@@ -23,10 +28,14 @@ def is_missing(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str]) -> str:
-    """The mark that most numbers use. One such as 1,234 could be either, so it has no vote."""
-    numbers = (_DECIMAL.fullmatch(cell) for cell in cells if not _GROUPED.fullmatch(cell))
-    marks = [number[1] for number in numbers if number]
-    return "," if marks.count(",") > marks.count(".") else "."
+    """The mark that most numbers use. 1,234 has no vote, and 1.234.567 votes for the comma."""
+    votes: Counter[str] = Counter()
+    for cell in cells:
+        if _GROUPED.fullmatch(cell):
+            votes[","] += cell.count(".") > 1
+        elif number := _DECIMAL.fullmatch(cell):
+            votes[number[1]] += 1
+    return "," if votes[","] > votes["."] else "."
 
 
 def parse_number(cell: str, decimal: str = ".") -> float:

@@ -15,6 +15,7 @@ from gpucnv.formats.scales import check_baf, preview_rows, settle_scale
 from gpucnv.formats.spools import JoinedSpools, RowMap, Spool
 from gpucnv.formats.streaming import Block, Columns, check_ending
 from gpucnv.formats.table import Table
+from gpucnv.formats.text import Lines
 from gpucnv.store.samples import examples
 
 # Two lists that share fewer probes than this are not from one array.
@@ -118,7 +119,7 @@ class Joiner:
         self._count(f"Probes of earlier files that {path} lacks", int((rows < 0).sum()))
         self._count(f"Probes in {path} that earlier files lack", len(new))
         if len(new):
-            blanks = {"probe": "", "chrom": "", "start": UNPLACED, "end": UNPLACED}
+            blanks: dict[str, str | int] = {"probe": "", "chrom": "", "start": UNPLACED, "end": UNPLACED}
             added = probes.take(new).assign(**{name: blanks[name] for name in blanks if name not in probes})
             self.probes = pd.concat([self.probes, added[self.probes.columns]], ignore_index=True)
         return np.concatenate([rows, new])
@@ -169,7 +170,8 @@ class Joiner:
         return probes, spools
 
     def _blocks(self, reader: Columns) -> Iterator[Block]:
-        offset, ending = 0, []
+        offset = 0
+        ending: list[Lines] = []
         for block in reader.blocks():
             yield block
             self._advance(block.lines.file_offset - offset)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from gpucnv.formats.cells import column_key
 from gpucnv.formats.table import Table, open_table
@@ -145,7 +146,7 @@ def _field_columns(table: Table, field: str) -> list[tuple[str, int]]:
 def _by_sample(table: Table, columns: list[tuple[str, int]]) -> dict[str, int]:
     found: dict[str, int] = {}
     for name, at in columns:
-        name = name or _EXTENSIONS.sub("", table.path.name, count=1)
+        name = name or normalize("NFC", _EXTENSIONS.sub("", table.path.name, count=1))
         if name in found:
             raise table.error(
                 f"sample name {name} is repeated, in columns {found[name] + 1} and {at + 1}. Rename one; "

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from gpucnv.genome.chromosomes import contig_key, genome_order, is_unplaced
+from gpucnv.genome.chromosomes import contig_key, genome_order, is_unplaced, plain_name
 
 UNPLACED = -1
 
@@ -36,7 +36,7 @@ def place(probes: pd.DataFrame) -> Placement:
     Of several spellings of one contig, the first in the input is kept.
     """
     codes, names = pd.factorize(probes["chrom"])
-    spellings = {contig_key(name): name.strip() for name in reversed(names) if not is_unplaced(name)}
+    spellings = {contig_key(name): plain_name(name) for name in reversed(names) if not is_unplaced(name)}
     contigs = sorted(spellings.values(), key=genome_order)
     ranks = {contig_key(name): rank for rank, name in enumerate(contigs)}
     contig = np.array([*(ranks.get(contig_key(name), UNPLACED) for name in names), UNPLACED], np.int32)[codes]

@@ -36,6 +36,8 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
         frame = table.read().replace({"phenotype": {"-9": ""}})
     else:
         frame = _named_columns(table).read()
+    if frame.empty:
+        raise table.error("no rows follow the header. List the samples, or leave out --samples.")
     frame = _with_our_names(frame.loc[:, frame.columns != ""])
     names = frame["sample"]
     for line, name in names[(names == "") | names.duplicated()].items():

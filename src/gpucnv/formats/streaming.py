@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import islice
@@ -19,9 +20,10 @@ from gpucnv.formats.cells import MISSING, parse_number, parse_position
 from gpucnv.formats.table import Table
 from gpucnv.formats.text import Lines, decode
 
-# Arrow has a cost per column and block, so a wide table needs large blocks.
+# Arrow has a cost per column and block, so many columns need large blocks, or stacking into one.
 BLOCK_ROWS = 500
-BLOCK_BYTES = (2 << 20, 48 << 20)
+BLOCK_BYTES = (2 << 20, 32 << 20)
+STACKED_FROM_COLUMNS = 1000
 
 _THREADS = 2
 _NULLS = sorted({cased for text in MISSING for cased in (text, text.lower(), text.upper())})
@@ -46,7 +48,7 @@ class Columns:
     numbers: Sequence[int]
 
     def blocks(self) -> Iterator[Block]:
-        size = int(np.clip(BLOCK_ROWS * self.table.row_bytes, *BLOCK_BYTES))
+        size = int(np.clip(self.table.row_bytes * (1 if self._stacks else BLOCK_ROWS), *BLOCK_BYTES))
         pending: deque[Future[Block]] = deque()
         with ThreadPoolExecutor(_THREADS) as pool:
             for lines in self.table.stream(size):
@@ -60,25 +62,65 @@ class Columns:
         line, _ = next(islice(self.table.rows(block.lines), row, None))
         return self.table.error(message, line)
 
-    def _parse(self, lines: Lines) -> Block:
-        return self._parse_tidy(lines) or self._parse_by_cell(lines)
+    @cached_property
+    def _stacks(self) -> bool:
+        """Whether each row is some labels, followed by many numbers and nothing else."""
+        first = len(self.table.columns) - len(self.numbers)
+        return len(self.numbers) >= STACKED_FROM_COLUMNS and min(self.numbers) == first
 
-    def _parse_tidy(self, lines: Lines) -> Block | None:
-        """The fast way, for lines that need no mending and hold no mistake."""
-        names = [str(index) for index in range(len(self.table.columns))]
-        reading = pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(lines.content) + 1)
-        parsing = pa.csv.ParseOptions(delimiter=self.table.delimiter)
-        try:
-            parsed = pa.csv.read_csv(pa.py_buffer(lines.content), reading, parsing, self._conversion)
-            (batch,) = parsed.to_batches()
-        except ValueError:
-            return None
+    def _parse(self, lines: Lines) -> Block:
+        with suppress(ValueError):
+            return self._parse_tidy(lines)
+        return self._parse_by_cell(lines)
+
+    def _parse_tidy(self, lines: Lines) -> Block:
+        """The fast way. Raises ValueError if a line needs mending or holds a mistake."""
+        labels = dict.fromkeys(self.text, pa.string()) | dict.fromkeys(self.positions, pa.float64())
+        if self._stacks:
+            batch, numbers = self._parse_stacked(lines.content, labels)
+        else:
+            types = labels | dict.fromkeys(self.numbers, pa.float32())
+            batch = self._arrow(lines.content, len(self.table.columns), types)
+            numbers = _matrix(batch, self.numbers, np.float32)
         text = [pc.utf8_trim_whitespace(batch[str(index)]) for index in self.text]
         positions = _matrix(batch, self.positions, np.float64)
         has_blank_row = pc.any(reduce(pc.and_, (pc.equal(column, "") for column in text))).as_py()
         if has_blank_row or np.isinf(positions).any() or (positions > np.floor(positions)).any():
-            return None
-        return Block(text, positions, _matrix(batch, self.numbers, np.float32), lines)
+            raise ValueError("a row is blank, or a position is not whole")
+        return Block(text, positions, numbers, lines)
+
+    def _parse_stacked(
+        self, content: bytes, labels: dict[int, pa.DataType]
+    ) -> tuple[pa.RecordBatch, NDArray[np.float32]]:
+        """Parse all the numbers as one column, by giving each its own line."""
+        delimiter, first = self.table.delimiter.encode(), min(self.numbers)
+        rows = [line.split(delimiter, first) for line in content.split(b"\n") if line.strip(b"\r")]
+        if any(len(row) <= first or row[-1].count(delimiter) != len(self.numbers) - 1 for row in rows):
+            raise ValueError("a row has too few or too many cells")
+        batch = self._arrow(b"\n".join(delimiter.join(row[:-1]) for row in rows), first, labels)
+        stacked = b"\n".join([*(row[-1] for row in rows), b""]).translate(bytes.maketrans(delimiter, b"\n"))
+        column = self._arrow(stacked, 1, {0: pa.float32()})[0].to_numpy(zero_copy_only=False)
+        return batch, column.reshape(len(batch), len(self.numbers)).take(self._stacked_order, axis=1)
+
+    @cached_property
+    def _stacked_order(self) -> NDArray[np.intp]:
+        return np.array(self.numbers) - min(self.numbers)
+
+    def _arrow(self, content: bytes, width: int, types: dict[int, pa.DataType]) -> pa.RecordBatch:
+        named = {str(index): kind for index, kind in types.items()}
+        names = list(map(str, range(width)))
+        (batch,) = pa.csv.read_csv(
+            pa.py_buffer(content),
+            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+            pa.csv.ParseOptions(delimiter=self.table.delimiter, ignore_empty_lines=width > 1),
+            pa.csv.ConvertOptions(
+                column_types=named,
+                include_columns=list(named),
+                null_values=_NULLS,
+                decimal_point=self.table.decimal,
+            ),
+        ).to_batches()
+        return batch
 
     def _parse_by_cell(self, lines: Lines) -> Block:
         text, positions, numbers = [], [], []
@@ -104,17 +146,6 @@ class Columns:
                 cell, column = cells[index][:40], self.table.columns[index]
                 raise self.table.error(f"'{cell}' in column '{column}' {problem}.", line) from None
         return values
-
-    @cached_property
-    def _conversion(self) -> pa.csv.ConvertOptions:
-        groups = (self.text, pa.string()), (self.positions, pa.float64()), (self.numbers, pa.float32())
-        types = {str(index): kind for indices, kind in groups for index in indices}
-        return pa.csv.ConvertOptions(
-            column_types=types,
-            include_columns=list(types),
-            null_values=_NULLS,
-            decimal_point=self.table.decimal,
-        )
 
 
 def check_ending(table: Table, before: Lines, last: Lines) -> list[str]:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -87,9 +89,7 @@ class Table:
             if cells < len(self.columns)
             else "Quote or remove a delimiter inside a cell, or name every column"
         )
-        return self.error(
-            f"{cells:,} cells, but the table has {len(self.columns):,} columns. {advice}.", line
-        )
+        return self.error(f"expected {len(self.columns):,} cells, but found {cells:,}. {advice}.", line)
 
     @cached_property
     def _keys(self) -> list[str]:
@@ -165,7 +165,8 @@ def _split(line: str, delimiter: str) -> list[str]:
         return [line]
 
 
-def _reader(text: str, delimiter: str) -> "csv._reader":
+def _reader(text: str, delimiter: str) -> Any:
+    text = normalize("NFC", text)  # macOS writes ü as two characters.
     text = text.replace("\t", " ") if delimiter == " " else text
     return csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
 

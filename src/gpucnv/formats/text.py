@@ -54,7 +54,7 @@ def stream_lines(path: Path, size: int, skip: int = 0) -> Generator[Lines, None,
         raise GpucnvError(
             f"{path} is cut off: its compressed data ends somewhere after line {line - 1}. Copy it again."
         ) from error
-    except (OSError, isal_zlib.error, lzma.LZMAError) as error:
+    except (OSError, isal_zlib.error, lzma.LZMAError) as error:  # type: ignore[misc]
         if reason := getattr(error, "strerror", None):
             raise GpucnvError(f"Cannot read {path}: {reason}. Check the path.") from error
         raise GpucnvError(f"{path} is damaged after line {line - 1} ({error}). Copy it again.") from error

@@ -11,17 +11,24 @@ SexChromosomes = str | Sequence[str] | None
 _NAMED = {"X": Kind.X, "Y": Kind.Y, **dict.fromkeys(("XY", "PAR", "PAR1", "PAR2"), Kind.PAR), "MT": Kind.MT}
 _NUMBERED = {"23": Kind.X, "24": Kind.Y, "25": Kind.PAR, "26": Kind.MT}
 _HUMAN_AUTOSOMES = {str(number) for number in range(1, 23)}
-_UNPLACED = {"", "0", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", ".", "-", "---", "UN", "UNKNOWN"}
+_UNPLACED = {"", "0", "NA", "N/A", "NAN", "NULL", "NONE", ".", "-", "---", "UN", "UNKNOWN"}
+
+
+def plain_name(name: str) -> str:
+    """The name as spelled, unless a program took it for a float and wrote 1.0 for 1."""
+    name = name.strip()
+    return f"{float(name):g}" if re.fullmatch(r"\d+\.0+|\d(\.\d+)?[eE]\+?0*[01]", name) else name
 
 
 def contig_key(name: str) -> str:
     """The same text for every spelling of one contig, such as chr1, Chr01 and 1."""
-    key = name.strip().upper().removeprefix("CHR")
+    key = plain_name(name).upper().removeprefix("CHR")
     return str(int(key)) if key.isdecimal() else "MT" if key == "M" else key
 
 
 def is_unplaced(name: str) -> bool:
-    return contig_key(name) in _UNPLACED
+    # A spreadsheet's errors, such as #N/A, start with a hash.
+    return contig_key(name) in _UNPLACED or name.startswith("#")
 
 
 def genome_order(name: str) -> tuple[int, list[str | int]]:

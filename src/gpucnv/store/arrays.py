@@ -73,9 +73,10 @@ def open_array(group: zarr.Group, name: str) -> zarr.Array:
 
 def read_array(array: zarr.Array, selection: Any = Ellipsis) -> NDArray[Any]:
     """Read slices or sorted indices, one per axis. A missing or corrupted chunk is an error."""
+    metadata: Any = array.metadata
     strict = StorePath(_EveryChunkRequired(array.store), array.path)
     try:
-        return np.asarray(zarr.Array(zarr.AsyncArray(array.metadata, strict)).oindex[selection])
+        return np.asarray(zarr.Array(zarr.AsyncArray(metadata, strict)).oindex[selection])
     except FileNotFoundError as error:
         raise _damaged(array.store_path, f"chunk {error} is missing") from error
     except ValueError as error:
