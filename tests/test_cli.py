@@ -169,3 +169,12 @@ def test_demo(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "Against the truth" in command("demo")
     assert gpucnv.compare("gpucnv-demo", "gpucnv-demo/simulation/truth.tsv", passed=True).events.f1 > 0.6
+
+
+def test_compare_replaces_only_its_own_table(command, simulated, tmp_path):
+    truth = shutil.copy(simulated / "truth.tsv", tmp_path)
+    for _ in range(2):
+        command("compare", truth, truth, "-o", tmp_path / "scores.tsv")
+    assert pd.read_csv(tmp_path / "scores.tsv", sep="\t")["f1"].tolist() == [1, 1]
+    with pytest.raises(SystemExit, match="not a table of scores"):
+        command("compare", truth, truth, "-o", truth)

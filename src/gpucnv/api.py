@@ -14,7 +14,7 @@ from gpucnv.formats.assembly import Progress
 from gpucnv.formats.calls import read_calls
 from gpucnv.formats.inputs import Inputs, input_paths
 from gpucnv.formats.sheets import Sheet
-from gpucnv.formats.tsv import unguard
+from gpucnv.formats.tsv import unguard, write_tsv
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.outputs import write_outputs
 from gpucnv.population.comparison import Comparison, compare_calls
@@ -121,6 +121,7 @@ def compare(
     cohort: Cohort | PathLike | None = None,
     overlap: float = 0.5,
     passed: bool = False,
+    out: PathLike | None = None,
 ) -> Comparison:
     """Score calls against the truth, by event and by base pair.
 
@@ -135,6 +136,8 @@ def compare(
         A call matches a true event of the same sample and type when each covers this share of the other.
     passed
         Leave out, on both sides, the samples that failed a result's QC.
+    out
+        A file for the table of scores. It replaces an earlier such table, and nothing else.
     """
     sides = [_open_calls(calls), _open_calls(truth)]
     results = [side for side in sides if isinstance(side, Result)]
@@ -149,7 +152,10 @@ def compare(
     probes = (
         None if cohort is None else _probes(cohort if isinstance(cohort, Cohort) else Cohort.open(cohort))
     )
-    return compare_calls(called, true, probes=probes, overlap=overlap)
+    comparison = compare_calls(called, true, probes=probes, overlap=overlap)
+    if out is not None:
+        _write_scores(comparison.table().reset_index(), Path(out))
+    return comparison
 
 
 @dataclass(frozen=True)
@@ -209,3 +215,12 @@ def _probes(cohort: Cohort) -> pd.DataFrame:
     names, first, stop = zip(*cohort.contigs, strict=True)
     chrom = pd.Categorical(names).repeat(np.subtract(stop, first))
     return pd.DataFrame({"chrom": chrom, "start": read_array(cohort.start)})
+
+
+def _write_scores(scores: pd.DataFrame, path: Path) -> None:
+    header = "\t".join(scores.columns).encode() + b"\n"
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.readline(len(header)) not in (header, b""):
+                raise GpucnvError(f"{path} exists and is not a table of scores. Choose another name.")
+    write_tsv(scores, path)

@@ -26,7 +26,7 @@ class Device(StrEnum):
 
 
 Inputs = Annotated[
-    list[Path], Argument(metavar="INPUT...", help="Signal files, a folder of them, or a cohort store.")
+    list[Path], Argument(metavar="INPUT", help="Signal files, a folder of them, or a cohort store.")
 ]
 OutFolder = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder to write.")]
 Samples = Annotated[Path | None, Option(metavar="SHEET", help="A table with a sample column, or a .fam.")]
@@ -143,11 +143,12 @@ def compare(
     ] = None,
     overlap: Annotated[float, Option(metavar="SHARE", help="The reciprocal overlap of a match.")] = 0.5,
     passed: Annotated[bool, Option("--passed", help="Leave out samples that failed QC.")] = False,
+    out: Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="Also write the scores.")] = None,
 ) -> None:
     """Score calls against the truth."""
     from gpucnv import terminal
 
-    comparison = gpucnv.compare(calls, truth, cohort=cohort, overlap=overlap, passed=passed)
+    comparison = gpucnv.compare(calls, truth, cohort=cohort, overlap=overlap, passed=passed, out=out)
     in_probes = cohort is not None or calls.is_dir() or truth.is_dir()
     terminal.show_comparison(comparison, overlap, "probes" if in_probes else "base pairs")
 

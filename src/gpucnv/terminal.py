@@ -57,8 +57,8 @@ def show_result(result: "Result") -> None:
     if len(kept) < len(calls):
         kinds.append(f"{len(calls) - len(kept):,} in failed samples")
     _say(f"{found}: {', '.join(kinds)}", "bold")
-    seconds = sum(record["seconds"].values())
-    _say(f"{_size(record['probes']['used'], len(samples))}, in {seconds:,.1f} s on {record['device']}")
+    size, seconds = _size(record["probes"]["used"], len(samples)), sum(record["seconds"].values())
+    _say(f"{size}; the steps took {seconds:,.1f} s on {record['device']}")
     _show_attention([*_doubts_about(samples), *record["notes"]])
     files = [
         name for name in OUTPUTS if (result.path / name).exists() and not name.endswith((".tbi", ".csi"))
@@ -94,7 +94,9 @@ def _show_attention(notes: Iterable[str]) -> None:
 
 def _say(text: str, style: str | None = None) -> None:
     # `out` reads no markup and wraps no lines, so names and paths come out as they are.
-    Console().out(text, style=style, highlight=False)
+    console = Console()
+    printable = text.encode(console.encoding, "backslashreplace").decode(console.encoding)
+    console.out(printable, style=style, highlight=False)
 
 
 def _size(probes: int, samples: int) -> str:
