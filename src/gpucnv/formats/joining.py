@@ -157,9 +157,10 @@ class Joiner:
             parts = np.split(block.numbers, np.cumsum([mask.sum() for mask in present]), axis=1)
             for spool, mask, values in zip(spools, present, parts, strict=False):
                 spool.append(values if mask.all() else _widened(values, mask))
-            pieces.append(
-                pa.table({**dict(zip(text, block.text, strict=True)), **self._spans(reader, block)})
-            )
+            cells = dict(zip(text, block.text, strict=True))
+            if "chrom" in cells:
+                cells["chrom"] = cells["chrom"].dictionary_encode()
+            pieces.append(pa.table({**cells, **self._spans(reader, block)}))
         if not sum(map(len, pieces)):
             raise table.error("no rows follow the header. If the file was cut off, copy it again.")
         strings = {pa.string(): pd.StringDtype("pyarrow")}

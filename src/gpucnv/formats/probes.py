@@ -23,9 +23,9 @@ class Placement(NamedTuple):
 def intervals(
     first: ArrayLike, last: ArrayLike, one_based: bool
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """0-based, half-open intervals of at least one base; UNPLACED if a position is missing or negative."""
+    """0-based, half-open intervals of at least one base; UNPLACED if a position is missing or impossible."""
     first, last = np.asarray(first), np.asarray(last)
-    placed = (first >= 0) & np.isfinite(last)
+    placed = (first >= 0) & (last < 2**53)
     start = np.where(placed, np.maximum(first - one_based, 0), UNPLACED)
     return start.astype(np.int64), np.where(placed, np.maximum(last, start + 1), UNPLACED).astype(np.int64)
 
@@ -40,12 +40,18 @@ def place(probes: pd.DataFrame) -> Placement:
     contigs = sorted(spellings.values(), key=genome_order)
     ranks = {contig_key(name): rank for rank, name in enumerate(contigs)}
     contig = np.array([*(ranks.get(contig_key(name), UNPLACED) for name in names), UNPLACED], np.int32)[codes]
-    keys = pa.table({"contig": contig, **{name: probes[name] for name in probes.columns.drop("chrom")}})
-    by = [(name, "ascending") for name in ("contig", "start", "end", "probe") if name in keys.column_names]
-    rows = pc.sort_indices(keys, by).to_numpy().view(np.intp)
-    rows = rows[((contig != UNPLACED) & (probes["start"].to_numpy() != UNPLACED))[rows]]
-    chrom = pd.Categorical.from_codes(contig[rows], pd.Index(contigs))
-    return Placement(probes.drop(columns="chrom").take(rows).reset_index(drop=True).assign(chrom=chrom), rows)
+    start = probes["start"].to_numpy()
+    if min(contig.min(), start.min()) > UNPLACED and _ascend(contig, start):
+        rows = np.arange(len(probes))  # The usual case, which need not copy the probes.
+    else:
+        keys = pa.table({"contig": contig, **{name: probes[name] for name in probes.columns.drop("chrom")}})
+        by = [
+            (name, "ascending") for name in ("contig", "start", "end", "probe") if name in keys.column_names
+        ]
+        rows = pc.sort_indices(keys, by).to_numpy().view(np.intp)
+        rows = rows[((contig != UNPLACED) & (start != UNPLACED))[rows]]
+        probes, contig = probes.take(rows).reset_index(drop=True), contig[rows]
+    return Placement(probes.assign(chrom=pd.Categorical.from_codes(contig, pd.Index(contigs))), rows)
 
 
 def pair(wanted: pd.DataFrame, offered: pd.DataFrame, repeats: bool = True) -> NDArray[np.int32]:
@@ -78,6 +84,10 @@ def count_moved(ours: pd.DataFrame, theirs: pd.DataFrame, rows: NDArray[np.int32
     here, there = ours[rows >= 0], theirs.take(rows[rows >= 0])
     other_contig = _contig_keys(here).to_numpy() != _contig_keys(there).to_numpy()
     return int((other_contig | (here["start"].to_numpy() != there["start"].to_numpy())).sum())
+
+
+def _ascend(contig: NDArray[np.int32], start: NDArray[np.int64]) -> bool:
+    return bool(np.where(contig[1:] == contig[:-1], start[1:] > start[:-1], contig[1:] > contig[:-1]).all())
 
 
 def _contig_keys(probes: pd.DataFrame) -> pd.Series:
