@@ -12,25 +12,25 @@ from gpucnv.kernels.likelihood import student_log_density
 EDGES = np.linspace(0, 6, 121, dtype=np.float32) ** 2
 _STEPS = 400
 # Scale, degrees of freedom above two and wild share, in logs: where few values leave the fit.
-_PRIOR = np.log(np.array([0.9, 6.0, 1e-3], np.float32))
+_PRIOR = np.log(np.array([0.9, 6.0, 6.0, 1e-3, 1e-3], np.float32))
 
 
 @jax.jit
 def fit_tails(counts: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Student's t plus wild values, fitted to a histogram of |z| on `EDGES`.
+    """Student's t plus wild values, fitted to (2, bins) counts of z below and above zero, on `EDGES`.
 
-    Returns the scale, the degrees of freedom, and the wild values' density per unit of z.
+    Returns the scale, and for each side the degrees of freedom and the wild values' density per unit of z.
     """
     middle, width = (EDGES[1:] + EDGES[:-1]) / 2, np.diff(EDGES)
 
     def unpack(logs: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-        scale, spare_df, wild_share = jnp.exp(logs)
-        return scale, 2 + spare_df, wild_share / (2 * EDGES[-1])
+        values = jnp.exp(logs)
+        return values[0], 2 + values[1:3], values[3:] / (2 * EDGES[-1])
 
     def loss(logs: jax.Array) -> jax.Array:
         scale, df, wild = unpack(logs)
-        mass = (jnp.exp(student_log_density(middle, scale**2, df)) + wild) * width
-        fit = (counts * jnp.log(mass / mass.sum())).sum() - ((logs - _PRIOR) ** 2).sum() / 2
+        mass = (jnp.exp(student_log_density(middle, scale**2, df[:, None])) + wild[:, None]) * width
+        fit = (counts * jnp.log(mass / mass.sum(axis=1, keepdims=True))).sum() - ((logs - _PRIOR) ** 2).sum() / 2
         return -fit / (1 + counts.sum())
 
     optimiser = optax.adam(optax.cosine_decay_schedule(0.1, _STEPS), eps=1e-12)

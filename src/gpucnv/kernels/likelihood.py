@@ -26,10 +26,10 @@ class Platform(NamedTuple):
     ----------
     levels, scatter
         By copy number: the value against two copies, and a probe's SD about it as a share of the shift.
-    scale, df
+    scale
         Of the t distribution of standardised noise.
-    wild
-        Log density of a wild value.
+    df, wild
+        Below and above the level: its degrees of freedom, and the log density of a wild value.
     """
 
     levels: ArrayLike
@@ -44,8 +44,8 @@ def make_platform(
     loss: float = -0.55,
     gain: float = 0.35,
     scale: float = 0.9,
-    df: float = 8.0,
-    wild: float = -9.0,
+    df: ArrayLike = (8.0, 8.0),
+    wild: ArrayLike = (-9.0, -9.0),
 ) -> Platform:
     """A platform from its one-copy levels. Read depth needs none: it is proportional to copy number."""
     if depth:
@@ -60,9 +60,15 @@ def make_platform(
 
 def student_log_density(deviation: ArrayLike, variance: ArrayLike, df: ArrayLike) -> jax.Array:
     """Student's t with this squared scale."""
-    # The gamma functions' asymptotic series, which is off by under 0.003 from two degrees of freedom up.
-    constant = -0.5 * math.log(2 * math.pi) - 1 / (4 * df) + 1 / (24 * df**3)
+    # The first term of the gamma functions' series, which is off by under 0.005 from two degrees of freedom up.
+    constant = -0.5 * math.log(2 * math.pi) - 1 / (4 * df)
     return constant - 0.5 * (jnp.log(variance) + (df + 1) * jnp.log(1 + deviation**2 / (df * variance)))
+
+
+def by_side(deviation: jax.Array, pair: ArrayLike) -> jax.Array:
+    """The first of a pair below zero and the second above: arrays drop out, and reads pile up."""
+    below, above = jnp.asarray(pair)
+    return jnp.where(deviation < 0, below, above)
 
 
 def shift(copies: ArrayLike, ploidy: ArrayLike, platform: Platform) -> jax.Array:
@@ -77,8 +83,9 @@ def log_likelihood(
     """Log density of corrected values at a copy number; 0 where the value is NaN. All broadcast."""
     level = shift(copies, ploidy, platform)
     variance = (platform.scale * noise) ** 2 + (jnp.asarray(platform.scatter)[copies] * level) ** 2
-    density = student_log_density(within_levels(value, platform) - level, variance, platform.df)
-    return jnp.where(jnp.isnan(density), 0, jnp.maximum(density, platform.wild))
+    deviation = within_levels(value, platform) - level
+    density = student_log_density(deviation, variance, by_side(deviation, platform.df))
+    return jnp.where(jnp.isnan(density), 0, jnp.maximum(density, by_side(value, platform.wild)))
 
 
 def within_levels(value: jax.Array, platform: Platform) -> jax.Array:

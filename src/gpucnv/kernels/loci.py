@@ -22,7 +22,7 @@ def summarise(
     residual = jnp.where(present, residual, 0)
     variance = jnp.where(present, (platform.scale * noise) ** 2, 1)
     weight = jnp.where(present, inside[..., None], 0)
-    df = jnp.minimum(platform.df, 10)
+    df = jnp.minimum(jnp.min(platform.df), 10)
 
     def mean_by(precision: jax.Array) -> tuple[jax.Array, jax.Array]:
         total = precision.sum(axis=1)

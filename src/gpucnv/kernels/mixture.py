@@ -14,10 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from gpucnv.kernels.likelihood import COPIES, Platform, shift, student_log_density, within_levels
+from gpucnv.kernels.likelihood import COPIES, Platform, by_side, shift, student_log_density, within_levels
 from gpucnv.kernels.regression import student_weight
 from gpucnv.kernels.scales import ROOT
 
+TWO_PLACES = 1.5
 _ITERATIONS = 12
 _ALLELES = np.arange(4)
 _PAIRS = (_ALLELES[:, None, None] + _ALLELES[:, None] == COPIES).astype(np.float32)
@@ -29,6 +30,8 @@ _INBREEDING = 0.05
 # An allele that nobody has keeps this count, so that a clear carrier can still be seen.
 _LEAST_COUNT = np.array([0.02, 0.02, 0.02, 0.001], np.float32)
 _EXTRA_ALLELE_COST = 2.5
+# Variant alleles are seldom the commoner ones, and duplications least of all.
+_FREQUENCY_COST = np.array([3, 0, 6, 40], np.float32)
 _CENTRE_DF = 3.0
 _CARRIER_SCATTER = np.array([0.25, 0.1, 0, 0.1, 0.1, 0.1, 0.2], np.float32)
 
@@ -41,11 +44,13 @@ class Summaries(NamedTuple):
     value, variance, fitted
         (loci, samples): the uncentred level, NaN if missing; its variance; whether it shapes the fit.
     df, wild
-        (loci,) tails of a value.
+        (loci, 2) tails of a value, as in `Platform`.
     centre_sd
         (loci,) how far from zero the level of the expected ploidy usually lies.
     trust
         (loci,) how many samples' worth of belief `variance` deserves.
+    places
+        (loci,) how many probes a value stands for, counting replicates once.
     """
 
     value: jax.Array
@@ -55,6 +60,7 @@ class Summaries(NamedTuple):
     wild: jax.Array
     centre_sd: jax.Array
     trust: jax.Array
+    places: jax.Array
 
 
 class Mixture(NamedTuple):
@@ -92,7 +98,7 @@ class Genotypes(NamedTuple):
 def fit_mixtures(
     data: Summaries, start: jax.Array, variable: jax.Array, ploidy: jax.Array, platform: Platform, depth: bool
 ) -> tuple[Mixture, jax.Array]:
-    """Fit each locus from a first centre. Where not `variable`, everyone has the expected ploidy.
+    """Fit each locus from a (loci, 2) first centre and spacing. Where not `variable`, everyone has the expected ploidy.
 
     Returns the mixtures and their log posteriors, which are comparable within a locus.
     """
@@ -135,20 +141,24 @@ def _fit(
     levels = jnp.asarray(platform.levels)
     # Read depth is proportional to copy number, so its spacing follows from its centre.
     slope, spacing_sd, zero_sd = (1 / ROOT, 0.06, 0.05) if depth else (0.0, 0.2, 0.4)
+    # A CNV within one clone may cover only part of it.
+    single = data.places < TWO_PLACES
+    spacing_sd = jnp.where(single, 2 * spacing_sd, spacing_sd)
+    least_spacing = jnp.where(single, 0.3, 0.45)
     zero_sd = zero_sd * levels[0]
     steps = jnp.where(COPIES[:, None] == 0, -levels[ploidy], shift(COPIES[:, None], ploidy, platform))
     by_ploidy = jnp.stack([ploidy == 1, ploidy != 1])[:, None]
 
     def expect(mixture: Mixture) -> tuple[jax.Array, ...]:
         _, deviation, variance = _clusters(data, mixture, ploidy, platform)
-        joint = _prior(mixture.alleles, ploidy) * jnp.exp(student_log_density(deviation, variance, data.df))
-        total = joint.sum(axis=0) + jnp.exp(data.wild)
+        joint = _prior(mixture.alleles, ploidy) * jnp.exp(student_log_density(deviation, variance, by_side(deviation, data.df)))
+        total = joint.sum(axis=0) + by_side(data.value - mixture.centre, jnp.exp(data.wild))
         return jnp.where(fitted, joint / total, 0), deviation, variance, jnp.where(fitted, total, 1)
 
     def improve(_: int, mixture: Mixture) -> Mixture:
         centre, spacing, zero, inflation, alleles = mixture
         share, deviation, variance, _ = expect(mixture)
-        weight = share * student_weight(deviation**2 / variance, data.df) / variance
+        weight = share * student_weight(deviation**2 / variance, by_side(deviation, data.df)) / variance
         pull = weight * deviation
 
         zero_step = (pull[0].sum() - (zero - spacing * levels[0]) / zero_sd**2) / (
@@ -169,7 +179,7 @@ def _fit(
         centre += (ss * toward_centre - cs * toward_spacing) / determinant
         usual = jnp.maximum(1 + slope * centre, 0.1)
         spacing = jnp.clip(
-            spacing + (cc * toward_spacing - cs * toward_centre) / determinant, 0.45 * usual, 2 * usual
+            spacing + (cc * toward_spacing - cs * toward_centre) / determinant, least_spacing * usual, 2 * usual
         )
 
         from_noise = inflation * data.variance / variance
@@ -184,18 +194,22 @@ def _fit(
             centre, spacing, zero, inflation, jnp.where(variable, counts / counts.sum(), _REFERENCE)
         )
 
-    spacing = jnp.maximum(1 + slope * start, 0.1)
+    spacing = jnp.maximum(1 + slope * start[0], 0.1) if depth else start[1]
     alleles = jnp.where(variable, _FIRST_ALLELES, _REFERENCE)
-    first = Mixture(start, spacing, spacing * levels[0], jnp.ones_like(start), alleles)
+    first = Mixture(start[0], spacing, spacing * levels[0], jnp.ones_like(spacing), alleles)
     mixture = lax.fori_loop(0, _ITERATIONS, improve, first)
 
     centre, spacing, zero, inflation, alleles = mixture
-    share, _, _, total = expect(mixture)
+    share, _, variance, total = expect(mixture)
+    usual = jnp.maximum(1 + slope * centre, 0.1)
+    spacing_information = (share * steps**2 / variance)[1:].sum() * variable
     n = fitted.sum()
     others = ((alleles * n > 0.15) & (_ALLELES != 1)).sum()
     log_prior = (
         student_log_density(centre, data.centre_sd**2, _CENTRE_DF)
-        - ((spacing - 1 - slope * centre) / spacing_sd) ** 2 / 2
+        - (jnp.log(spacing / usual) / spacing_sd) ** 2 / 2
+        - jnp.log(1 + spacing_information * spacing_sd**2) / 2
+        - (_FREQUENCY_COST * alleles).sum()
         - ((zero - spacing * levels[0]) / zero_sd) ** 2 / 2
         - data.trust * (jnp.log(inflation) + 1 / inflation - 1) / 2
         - _EXTRA_ALLELE_COST * jnp.maximum(others - 1, 0)
@@ -207,7 +221,8 @@ def _fit(
 
 def _genotype(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform) -> Genotypes:
     level, deviation, variance = _clusters(data, mixture, ploidy, platform)
-    density = jnp.maximum(student_log_density(deviation, variance, data.df), data.wild)
+    density = student_log_density(deviation, variance, by_side(deviation, data.df))
+    density = jnp.maximum(density, by_side(data.value - mixture.centre, data.wild))
     density = jnp.where(jnp.isnan(data.value), 0, density)
     joint = density + jnp.log(_prior(mixture.alleles, ploidy))
     copies = COPIES[:, None]

@@ -77,7 +77,7 @@ def window_evidence(score: jax.Array, claimed: jax.Array, trusted: jax.Array, sh
 def shape_sums(z: jax.Array, trusted: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The `moments` and `products` of `CohortSums`, from (probes, samples) standardised values."""
     present = trusted & ~jnp.isnan(z)
-    z = jnp.where(present, jnp.clip(z, -3, 3), 0)
+    z = jnp.where(present, jnp.clip(z, -2, 2), 0)
     moments = [count(present), *((z**power).sum(axis=1) for power in range(1, 5))]
     return jnp.stack(moments), (z * ahead(z, 1)).sum(axis=1)
 

@@ -71,6 +71,7 @@ class Layout:
     contig_firsts: NDArray[np.int64]
     stretch_firsts: NDArray[np.int64]
     chunks: tuple[int, ...]
+    spacing: float
     tile_height: int
 
     @classmethod
@@ -88,6 +89,7 @@ class Layout:
             contig_firsts,
             np.unique(np.concatenate(firsts)),
             cohort.signal.chunks,
+            float(np.median(np.abs(np.diff(start[: 1 << 20], prepend=0)))),
             tile_height,
         )
 

@@ -95,7 +95,7 @@ class Model:
         }
         if self.platform is not None:
             facts["levels"] = np.asarray(self.platform.levels, float).round(3).tolist()
-            facts["tail_df"] = round(float(np.asarray(self.platform.df)), 1)
+            facts["tail_df"] = np.asarray(self.platform.df, float).round(1).tolist()
         return facts
 
     def save(self, group: zarr.Group) -> None:

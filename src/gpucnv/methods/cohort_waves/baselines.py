@@ -77,6 +77,8 @@ def _main_baseline(sketch: Sketch, panel: NDArray, usable: NDArray, factors: int
         own = pad(_without_long_events(values - coefficients[:, :1]).T, rows, axis=1)
         fitted, _ = in_batches(fit_rows, sketch.layout.tile_width, (own,), design)
         centre[columns], terms[columns, 1:] = fitted[:, 0], fitted[:, 1:]
+    # The loadings were shrunk, so scores measured with them come out stretched.
+    terms[:, used] *= np.linalg.norm(scores, axis=0) / np.linalg.norm(terms[panel, used], axis=0)
     # Noise is measured against probes fitted to these very scores, as it will be in the full pass.
     baseline = _with_spreads(sketch, kind, panel, baseline)
     return replace(baseline, noise=np.where(usable, baseline.noise, np.nan))

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gpucnv.methods.joint.assembly import assemble
+from gpucnv.methods.joint.batches import number_batches
 from gpucnv.methods.joint.candidates import choose_candidates, in_longer_events, join_pieces
 from gpucnv.methods.joint.genotyping import genotype_group, make_groups
 from gpucnv.methods.joint.pilot import learn_platform
 from gpucnv.methods.joint.scanning import Scanner
-from gpucnv.methods.joint.selection import select_calls
+from gpucnv.methods.joint.selection import outvoted, select_calls
 from gpucnv.methods.joint.weighing import weigh_calls
 from gpucnv.store.blocks import Outputs, Runner
 from gpucnv.store.cohort import Cohort
@@ -45,7 +46,7 @@ class Joint:
         genotyping = runner.step("Genotyping", scanning, self)
         groups = make_groups(candidates, in_longer_events(candidates, segments), correction)
         batch = (
-            pd.factorize(cohort.samples["batch"])[0]
+            number_batches(cohort.samples["batch"])
             if self.batches and "batch" in cohort.samples
             else np.full(cohort.n_samples, -1)
         )
@@ -54,8 +55,9 @@ class Joint:
         )
 
         loci, carriers = _tables(genotyped, correction)
+        carriers = carriers[~carriers["locus"].isin(outvoted(loci, 0.6 * np.asarray(platform.levels)[3]))].reset_index(drop=True)
         decided = select_calls(
-            loci, weigh_calls(carriers, correction, platform, runner, genotyping), layout.n_probes
+            loci, weigh_calls(carriers, correction, platform, runner, genotyping), layout.n_probes, layout.spacing
         )
         findings, chosen = assemble(cohort, layout, loci, decided, genotyped, genotyping)
         return findings, Model(correction, platform, np.concatenate(genotyped.each("mixtures"))[chosen])

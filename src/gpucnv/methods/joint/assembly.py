@@ -72,7 +72,7 @@ def assemble(
         copies,
         quality,
     )
-    return findings, loci["candidate"].to_numpy()
+    return findings, loci["candidate"].to_numpy(int)
 
 
 def _placed(calls: pd.DataFrame, cohort: Cohort, layout: Layout) -> pd.DataFrame:

@@ -1,7 +1,16 @@
 """How much each batch of samples is shifted at a locus."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+
+
+_LEAST_BATCH = 8
+
+
+def number_batches(names: pd.Series) -> NDArray[np.int64]:
+    """Each sample's batch, or -1 if it has none or one too small to tell from a family's CNV."""
+    return pd.factorize(names.where(names.map(names.value_counts()) >= _LEAST_BATCH), sort=True)[0]
 
 
 def batch_shifts(deviation: NDArray, variance: NDArray, batch: NDArray[np.int64]) -> NDArray[np.float32]:

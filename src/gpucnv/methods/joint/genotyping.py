@@ -14,6 +14,7 @@ from gpucnv.kernels import loci
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.mixture import Genotypes, Mixture, Summaries, fit_mixtures, genotype
 from gpucnv.kernels.spread import quantile
+from gpucnv.methods.joint.attempts import list_attempts
 from gpucnv.methods.joint.batches import batch_shifts
 from gpucnv.methods.joint.candidates import END_REACH
 from gpucnv.methods.joint.windows import ROWS, Windows, gather_windows
@@ -27,8 +28,10 @@ PHRED = 10 / np.log(10)
 _BATCH_VALUES, _GROUP_VALUES = 1 << 19, 1 << 23
 # A candidate goes on if the cohort, or one sample alone, gives this much evidence.
 _LEAST_EVIDENCE, _LEAST_RATIO = 2.0, 7.0
-# Samples' worth of belief in a locus's variance: little while carriers still inflate the probes' noise.
-_FIRST_TRUST, _TRUST = 3.0, 20.0
+# Samples' worth of belief in a locus's variance. One probe may well be noisy; several together, hardly.
+_MOST_TRUST = 40.0
+_INFLATED_NOISE = 1.3
+_LEAST_SEPARATION, _MISFIT_PER_SAMPLE = 3.0, 0.02
 # Neighbouring probes share their drift, and a sample's wave, over about this many probes.
 _DRIFT_PROBES, _WAVE_PROBES = 32, 128
 
@@ -119,28 +122,34 @@ class _Genotyper:
 
     def fit(self, windows: Windows, eligible: NDArray, earlier: Fit | None) -> Fit:
         """Fit each candidate with no variant, and with variants from each plausible start."""
-        summaries, offset = self.summarise(windows, eligible, _TRUST if earlier else _FIRST_TRUST)
+        if not earlier:
+            # Where most probes look noisy, carriers have made them so, and clusters would drown in that noise.
+            usual = quantile(np.where(windows.inside, windows.noise / windows.typical, np.nan), 0.6, axis=1)
+            capped = np.minimum(windows.noise, windows.typical)
+            windows = windows._replace(noise=np.where(usual[:, None] > _INFLATED_NOISE, capped, windows.noise))
+        summaries, offset = self.summarise(windows, eligible)
         summaries = self.without_batches(summaries, earlier)
-        locus, start, variable = self.starts(summaries, earlier)
+        locus, start, variable, df, cost = list_attempts(summaries, self.platform, earlier and earlier.mixture)
         mixtures, score = self.run(
             fit_mixtures,
-            (_take(summaries, locus), start, variable),
+            (_take(summaries, locus)._replace(df=df), start, variable),
             self.ploidy,
             self.platform,
             self.correction.depth,
         )
-        score = np.nan_to_num(score, nan=-1e9, neginf=-1e9)
-        ranked = np.lexsort((-score, ~variable, locus))
-        best = ranked[np.searchsorted(locus[ranked], np.arange(len(offset)))]
+        score = np.nan_to_num(score, nan=-1e9, neginf=-1e9) - cost
+        rankings = (np.lexsort((-score, later, locus)) for later in (~variable, variable))
+        best, null = (order[np.searchsorted(locus[order], np.arange(len(offset)))] for order in rankings)
         step = 0.5 * mixtures.spacing[best] * np.asarray(self.platform.levels)[3]
         rivals = variable & (np.abs(mixtures.centre - mixtures.centre[best][locus]) > step[locus])
         margin = np.full(len(offset), np.inf)
         np.minimum.at(margin, locus[rivals], (score[best][locus] - score)[rivals])
         mixture = _take(mixtures, best)
         genotypes = self.run(genotype, (summaries, mixture), self.ploidy, self.platform)
-        return Fit(summaries, mixture, genotypes, score[best] - score[~variable], margin, offset)
+        evidence = _discounted(score[best] - score[null], summaries, mixture, genotypes)
+        return Fit(summaries, mixture, genotypes, evidence, margin, offset)
 
-    def summarise(self, windows: Windows, eligible: NDArray, trust: float) -> tuple[Summaries, NDArray]:
+    def summarise(self, windows: Windows, eligible: NDArray) -> tuple[Summaries, NDArray]:
         baseline, weight = self.baseline, windows.weight * windows.inside
         value, variance = self.run(
             loci.summarise, (windows.residual, windows.noise, weight), self.noise, self.platform
@@ -157,10 +166,11 @@ class _Genotyper:
             value + offset[:, None],
             variance,
             eligible & self.padded(self.correction.passed, fill=False),
-            np.minimum(self.platform.df * rows, 50),
-            np.maximum(self.platform.wild + 0.6 * self.platform.wild * (rows - 1), -40),
+            np.minimum(np.outer((1 + rows) / 2, self.platform.df), 50),
+            np.maximum(np.outer(0.4 + 0.6 * rows, self.platform.wild), -80),
             centre_sd,
-            np.full(len(offset), trust),
+            np.minimum(1.5 * rows**3, _MOST_TRUST),
+            rows,
         )
         return jax.tree.map(lambda x: x if x.dtype == bool else x.astype(np.float32), summaries), offset
 
@@ -171,41 +181,16 @@ class _Genotyper:
         if earlier:
             value -= np.where(earlier.genotypes.log_odds > 0, earlier.genotypes.variant_shift, 0)
         deviation = value - quantile(value, axis=1)[:, None]
-        # What lies a copy away is a genotype, not a batch.
-        near = np.abs(deviation) < np.asarray(self.platform.levels)[3]
+        # What lies nearer to another copy number is a genotype, not a batch.
+        near = np.abs(deviation) < 0.6 * np.asarray(self.platform.levels)[3]
         shifts = batch_shifts(
             np.where(near, deviation, np.nan), summaries.variance, self.padded(self.batch, fill=-1)
         )
         return summaries._replace(value=summaries.value - shifts)
 
-    def starts(self, summaries: Summaries, earlier: Fit | None) -> tuple[NDArray, NDArray, NDArray]:
-        """Each fit's candidate, first centre, and whether it allows variants; the first fits do not.
-
-        The commonest genotype may be any, unless nearly everyone sits together near zero.
-        """
-        value = np.where(summaries.fitted, summaries.value, np.nan)
-        middle = np.nan_to_num(quantile(value, axis=1))
-        levels = np.asarray(self.platform.levels)
-        spread = quantile(value, 0.9, axis=1) - quantile(value, 0.1, axis=1)
-        noise = quantile(np.where(summaries.fitted, summaries.variance, np.nan), axis=1) ** 0.5
-        doubtful = (spread > np.minimum(0.7 * levels[3] + noise, 4 * noise)) | (
-            np.abs(middle) > 0.4 * levels[3]
-        )
-        usual = earlier.mixture.centre if earlier else middle
-        options = [
-            middle,
-            usual,
-            middle - levels[1],
-            middle - levels[3],
-            quantile(value, 0.9, axis=1),
-            0 * middle,
-        ]
-        option, locus = np.nonzero([np.ones_like(doubtful)] * 2 + [doubtful] * (len(options) - 2))
-        return locus, np.nan_to_num(np.array(options, np.float32)[option, locus]), option > 0
-
     def move_ends(self, windows: Windows, fit: Fit) -> Windows:
         """Give each candidate the run of rows that its carriers support most."""
-        carrier = np.exp(-np.logaddexp(0, -fit.genotypes.log_odds))
+        carrier = _probability(fit.genotypes.log_odds)
         batched = (
             windows.residual,
             windows.noise,
@@ -238,12 +223,30 @@ class _Genotyper:
     def refit_probes(self, windows: Windows, fit: Fit, eligible: NDArray) -> Windows:
         """Fit the probes again with the carriers' shifts taken out, since they biased the first fit."""
         genotypes = fit.genotypes
-        shift = np.exp(-np.logaddexp(0, -genotypes.log_odds)) * genotypes.variant_shift
+        shift = _probability(genotypes.log_odds) * genotypes.variant_shift
         shift = np.where(eligible & (genotypes.copies > 0), shift, np.nan)
         design = self.baseline.design(np.arange(len(self.baseline.noise)), self.correction.passed)
         batched = windows.residual, windows.coefficients, shift, windows.typical
         residual, coefficients, noise = self.run(loci.refit, batched, design)
         return windows._replace(residual=residual, coefficients=coefficients, noise=noise)
+
+
+def _discounted(evidence: NDArray, summaries: Summaries, mixture: Mixture, genotypes: Genotypes) -> NDArray:
+    """The evidence that is left once the noise is allowed not to be quite Student's t.
+
+    Overlapping clusters can mimic any shape of noise, and gain a little on every sample by it.
+    """
+    fitted = summaries.fitted & ~np.isnan(summaries.value)
+    carrier = _probability(genotypes.log_odds) * fitted
+    k = carrier.sum(axis=1) + 1e-9
+    separation = np.abs(genotypes.variant_shift) / np.sqrt(mixture.inflation[:, None] * summaries.variance)
+    apart = (carrier * np.nan_to_num(separation)).sum(axis=1) / k > _LEAST_SEPARATION
+    misfit = np.minimum(np.maximum(k - 3, 0), _MISFIT_PER_SAMPLE * fitted.sum(axis=1))
+    return np.where(apart, evidence - misfit, np.minimum(evidence, 0))
+
+
+def _probability(log_odds: NDArray) -> NDArray:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 def _take(tree: Tree, rows: NDArray) -> Tree:
@@ -256,9 +259,12 @@ def _promising(fit: Fit, eligible: NDArray) -> NDArray[np.bool_]:
     )
 
 
+def _precision(windows: Windows) -> NDArray:
+    return windows.weight * windows.inside / windows.noise**2 + 1e-12
+
+
 def _mean_offset(windows: Windows) -> NDArray:
-    precision = windows.weight * windows.inside / windows.noise**2 + 1e-12
-    return (precision * windows.coefficients[..., 0]).sum(axis=1) / precision.sum(axis=1)
+    return np.average(windows.coefficients[..., 0], axis=1, weights=_precision(windows))
 
 
 def _ends(windows: Windows) -> tuple[NDArray, NDArray]:
@@ -276,6 +282,8 @@ def _tables(windows: Windows, eligible: NDArray, fit: Fit, n_samples: int) -> Ar
             "places": (windows.weight * windows.inside).sum(axis=1),
             "evidence": fit.evidence,
             "fitted": (fit.summaries.fitted & present).sum(axis=1),
+            "centre": fit.mixture.centre,
+            "margin": fit.margin,
             "level": fit.mixture.centre - _mean_offset(windows),
         }
     )

@@ -8,6 +8,7 @@ together, or one noisy probe falls into clusters.
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucnv.genome.intervals import expand_ranges
 from gpucnv.kernels.scan import WIDTHS, CohortSums
 from gpucnv.kernels.spread import quantile
 from gpucnv.store.layout import Tile
@@ -15,12 +16,14 @@ from gpucnv.store.layout import Tile
 _LEAST_SAMPLES = 8
 _LEAST_CORRELATION = 0.15
 _CORRELATION_EVIDENCE = 9.0
-# Kurtosis less squared skewness is 3 for normal noise, and falls to 1 for two tight clusters.
-_CLUSTERED_SHAPE = 2.2
-_CLUSTERED_NOISE = 1.3
+# Kurtosis less squared skewness is 2.5 for clipped normal noise, and falls to 1 for two tight clusters.
+_CLUSTERED_SHAPE = 2.0
+_CLUSTERED_NOISE = 1.5
+# Where probes lie further apart than this, most CNVs cover just one.
+TYPICAL_LENGTH = 15_000
 
 
-def find_peaks(sums: CohortSums, tile: Tile, probe_noise: NDArray, thresholds: NDArray) -> NDArray[np.int64]:
+def find_peaks(sums: CohortSums, tile: Tile, probe_noise: NDArray, thresholds: NDArray, spacing: float) -> NDArray[np.int64]:
     """(peaks, 2) first and stop rows of the peaks that begin in the tile's own rows."""
     n, *powers = np.asarray(sums.moments)
     mean, second, third, fourth = (power / np.maximum(n, 1) for power in powers)
@@ -28,7 +31,7 @@ def find_peaks(sums: CohortSums, tile: Tile, probe_noise: NDArray, thresholds: N
     skewness = (third - 3 * mean * variance - mean**3) / variance**1.5
     kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
     clustered = np.flatnonzero(
-        (kurtosis - skewness**2 < _CLUSTERED_SHAPE) & (probe_noise > _CLUSTERED_NOISE) & (n >= _LEAST_SAMPLES)
+        ((kurtosis - skewness**2 < _CLUSTERED_SHAPE) | (spacing > TYPICAL_LENGTH)) & (probe_noise > _CLUSTERED_NOISE) & (n >= _LEAST_SAMPLES)
     )
 
     pairs = np.minimum(n[:-1], n[1:])
@@ -37,6 +40,7 @@ def find_peaks(sums: CohortSums, tile: Tile, probe_noise: NDArray, thresholds: N
     usable = (pairs >= _LEAST_SAMPLES) & (np.diff(tile.stretch) == 0)
     correlated = _correlated_runs(np.where(usable, correlation, np.nan), pairs, tile.stretch)
 
+    clustered = np.setdiff1d(clustered, expand_ranges(*correlated.T)[1])
     windows = _window_peaks(np.asarray(sums.evidence) - thresholds[..., None], tile.stretch)
     peaks = np.concatenate([correlated, windows, np.c_[clustered, clustered + 1]])
     own = (peaks[:, 0] >= tile.own.start) & (peaks[:, 0] < tile.own.stop)
@@ -64,4 +68,7 @@ def _correlated_runs(correlation: NDArray, n: NDArray, stretch: NDArray) -> NDAr
         return np.empty((0, 2), np.int64)
     starts = np.flatnonzero(np.r_[True, (np.diff(high) > 3) | (np.diff(stretch[high]) != 0)])
     evidence = np.add.reduceat(n[high] * excess[high] ** 2 / 2 - 1, starts)
-    return np.c_[high[starts], np.maximum.reduceat(high, starts) + 2][evidence > _CORRELATION_EVIDENCE]
+    # A flank that correlates faintly would outweigh the CNV's probes, which look noisy.
+    strong = excess[high] > 0.4 * np.repeat(np.maximum.reduceat(excess[high], starts), np.diff(starts, append=len(high)))
+    first = np.minimum.reduceat(np.where(strong, high, len(n)), starts)
+    return np.c_[first, np.maximum.reduceat(high * strong, starts) + 2][evidence > _CORRELATION_EVIDENCE]

@@ -43,7 +43,7 @@ def learn_platform(correction: Correction, runner: Runner) -> tuple[Platform, ND
         earlier, segments = platform, seen.table("segments")
         diploid = layout.kind(segments["first"].to_numpy()) == Kind.AUTOSOME
         segments = segments[diploid & correction.passed[segments["sample"]]]
-        scale, df, wild = map(float, fit_tails(np.sum(seen.each("histogram"), axis=0, dtype=np.float32)))
+        scale, df, wild = map(np.asarray, fit_tails(np.sum(seen.each("histogram"), axis=0, dtype=np.float32)))
         noise = np.fmax(quantile(next(iter(correction.baselines.values())).noise), 0.02)
         levels = _levels(segments, int(correction.passed.sum()))
         platform = make_platform(correction.depth, *levels, scale, df, np.log(wild / noise))
@@ -57,15 +57,16 @@ def learn_platform(correction: Correction, runner: Runner) -> tuple[Platform, ND
 
 
 def _observe(scanner: Scanner, block: Block) -> Arrays:
-    histogram, segments, evidence = np.zeros(len(EDGES) - 1, np.int64), [no_segments()], {}
+    histogram, segments, evidence = np.zeros((2, len(EDGES) - 1), np.int64), [no_segments()], {}
     for look in scanner.looks(block):
         segments.append(look.segments)
         # A lone claimed probe is as likely wild as a CNV, and leaving it out would hide the tail.
         lone = np.zeros_like(look.claimed)
         lone[1:-1] = ~(look.claimed[:-2] | look.claimed[2:])
-        z = np.abs(np.asarray(look.z)[look.tile.own][((lone | ~look.claimed) & look.trusted)[look.tile.own]])
-        bins = np.minimum(np.sqrt(z[z > 0] / EDGES[1]), len(histogram) - 1).astype(np.uint8)
-        histogram += np.bincount(bins, minlength=len(histogram))
+        z = np.asarray(look.z)[look.tile.own][((lone | ~look.claimed) & look.trusted)[look.tile.own]]
+        z, n_bins = z[np.abs(z) > 0], histogram.shape[1]
+        bins = np.minimum(np.sqrt(np.abs(z) / EDGES[1]), n_bins - 1).astype(np.uint8) + np.uint8(n_bins) * (z > 0)
+        histogram += np.bincount(bins, minlength=histogram.size).reshape(2, -1)
         key = look.tile.rows.start
         evidence[key] = evidence.get(key, 0) + look.sums.evidence[..., look.tile.own][..., ::4]
     return {

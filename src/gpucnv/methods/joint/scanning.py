@@ -47,7 +47,7 @@ class Scanner:
             key = look.tile.rows.start
             earlier = [totals[key].sums] if key in totals else []
             totals[key] = look._replace(sums=jax.tree.map(lambda *parts: sum(parts), look.sums, *earlier))
-        peaks = [find_peaks(look.sums, look.tile, look.probe_noise, thresholds) for look in totals.values()]
+        peaks = [find_peaks(look.sums, look.tile, look.probe_noise, thresholds, block.layout.spacing) for look in totals.values()]
         return {
             "segments": pd.concat(segments),
             "peaks": np.concatenate([np.empty((0, 2), np.int64), *peaks]),

@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucnv.genome.intervals import overlapping_pairs
+from gpucnv.kernels.mixture import TWO_PLACES
 from gpucnv.methods.joint.genotyping import PHRED
+from gpucnv.methods.joint.peaks import TYPICAL_LENGTH
 
 # Classes of width by their least number of probes, with the independent windows that start at a probe.
 _LEAST_WIDTH = np.array([1, 2, 3, 5, 9, 25])
@@ -15,14 +18,28 @@ _WINDOWS_PER_PROBE = np.array([1, 1, 1.5, 1.5, 1, 0.1])
 _MOST_RARE_CARRIERS = 2
 # At one probe, fewer carriers than this cannot be told from wild values.
 _LEAST_CLUSTER = 3
-# Before the data speak: loci per probe in each class, and the probes' worth of that belief.
-_PRIOR_DENSITY, _PRIOR_PROBES = 1e-5, 20_000
+_CLUSTER_EVIDENCE = 5.0
+
+# Before the data speak: this many variants in this many probes, and one of every class of width.
+_PRIOR_VARIANTS, _PRIOR_PROBES = 0.3, 5000
 _MOST_DENSITY = 2e-3
 # A locus that varies one way is a likely place to vary the other way too.
 _SECOND_DIRECTION_PRIOR = -3.0
 
 
-def select_calls(loci: pd.DataFrame, carriers: pd.DataFrame, n_probes: int) -> pd.DataFrame:
+def outvoted(loci: pd.DataFrame, least_step: float) -> NDArray[np.int64]:
+    """The candidates that mostly lie within a better one, and take another cluster for the expected ploidy."""
+    first, stop, evidence, centre = (loci[name].to_numpy() for name in ("first", "stop", "evidence", "centre"))
+    interval = np.zeros(len(loci)), first, stop
+    a, b = overlapping_pairs(*interval, *interval)
+    shared = np.minimum(stop[a], stop[b]) - np.maximum(first[a], first[b])
+    within = 2 * shared >= stop[a] - first[a]
+    # Only a common variant leaves the expected ploidy in doubt.
+    common = loci["margin"].to_numpy() < np.inf
+    return a[within & common[a] & common[b] & (evidence[b] > evidence[a]) & (np.abs(centre[a] - centre[b]) > least_step)]
+
+
+def select_calls(loci: pd.DataFrame, carriers: pd.DataFrame, n_probes: int, spacing: float) -> pd.DataFrame:
     """Mark each possible call as ``kept`` or ``displaced``, with its ``quality``.
 
     A variant is a locus's losses or its gains. Variants are taken best first. A sample that already
@@ -32,17 +49,36 @@ def select_calls(loci: pd.DataFrame, carriers: pd.DataFrame, n_probes: int) -> p
     carriers = carriers.assign(variant=carriers.groupby(["locus", "direction"]).ngroup())
     variants = _variants(loci, carriers)
     group = variants["group"].to_numpy()
-    exposure = np.tile(_WINDOWS_PER_PROBE, 2) * np.repeat(
-        [1.5, max(log(loci["fitted"].max() + 1) - 1, 1) if len(loci) else 1], len(_LEAST_WIDTH)
-    )
-    density = _PRIOR_DENSITY / exposure
+    single = variants["places"].to_numpy() < TWO_PLACES
+    variants["doubt"] = np.where(single, _log_artefact_share(variants, single, spacing), -np.inf)
+    n_samples = int(np.max(loci["fitted"].to_numpy(), initial=1))
+    probability = np.zeros(len(variants))
     for _ in range(3):
-        decided, probability = _decide(variants, carriers, np.log(density[group]))
-        found = np.bincount(group, probability, len(density))
-        density = np.minimum(
-            (found + _PRIOR_DENSITY * _PRIOR_PROBES) / (n_probes + _PRIOR_PROBES) / exposure, _MOST_DENSITY
-        )
+        found = np.bincount(group, probability, 2 * len(_LEAST_WIDTH)).reshape(2, -1)
+        variants["prior"] = np.log(_density(found, n_probes, n_samples)).ravel()[group]
+        decided, probability = _decide(variants, carriers)
     return decided
+
+
+def _density(found: NDArray, n_probes: int, n_samples: int) -> NDArray:
+    """Variants per window and per unit of log frequency, from (rare or common, width class) counts."""
+    total = found.sum(axis=1, keepdims=True)
+    per_probe = (total + _PRIOR_VARIANTS) / (n_probes + _PRIOR_PROBES) * (found + 1) / (total + found.shape[1])
+    log_frequencies = np.array([[1.5], [max(log(n_samples) - 1, 1)]])
+    return np.minimum(per_probe / _WINDOWS_PER_PROBE / log_frequencies, _MOST_DENSITY)
+
+
+def _log_artefact_share(variants: pd.DataFrame, single: NDArray[np.bool_], spacing: float) -> float:
+    """The log share of one-probe clusters that are not CNVs.
+
+    A SNP under a short probe splits a cohort just as a CNV does. Only the numbers tell: where probes
+    are dense, CNVs of one probe are no commoner than those of a few.
+    """
+    common = (variants["k"] >= _LEAST_CLUSTER) & (variants["evidence"] > _CLUSTER_EVIDENCE)
+    clusters = (common & single).sum()
+    wider = variants.loc[common & ~single & (variants["places"] < 5), "first"].nunique()
+    plausible = (wider + 2) * max((spacing / TYPICAL_LENGTH) ** 2, 0.5)
+    return log(1 - plausible / clusters) if clusters > plausible else -np.inf
 
 
 def _pooled(log_ratio: float, k: int, n: int) -> float:
@@ -82,7 +118,7 @@ def _variants(loci: pd.DataFrame, carriers: pd.DataFrame) -> pd.DataFrame:
 
 
 def _decide(
-    variants: pd.DataFrame, carriers: pd.DataFrame, log_prior: NDArray
+    variants: pd.DataFrame, carriers: pd.DataFrame
 ) -> tuple[pd.DataFrame, NDArray]:
     """One round of selection: the marked calls, and each variant's probability."""
     sample, passed, score, log_ratio, log_odds, first, stop = (
@@ -94,7 +130,7 @@ def _decide(
     credit, call_odds = {}, np.full(len(carriers), -np.inf)
     displaced, at_locus = np.zeros((2, len(carriers)), bool)
     variant_odds, real_loci = np.full(len(variants), -np.inf), set()
-    order = variants.assign(prior=log_prior).sort_values(["support", "score"], ascending=False, kind="stable")
+    order = variants.sort_values(["support", "score"], ascending=False, kind="stable")
     for variant in order.itertuples():
         n, calls = max(variant.fitted, 1), members[variant.Index].tolist()
         log_share = log(max(variant.k, 1) / n)
@@ -116,13 +152,15 @@ def _decide(
             if variant.locus in real_loci
             else variant.prior + log(6 / max(len(left), 1)) / 2
         )
-        lone = variant.places < 1.5 and len(left) < _LEAST_CLUSTER
+        lone = variant.places < TWO_PLACES and len(left) < _LEAST_CLUSTER
         if left and not lone:
             variant_odds[variant.Index] = evidence + prior
-        real = variant_odds[variant.Index] > 0
+        wrong = np.logaddexp(-np.logaddexp(0, variant_odds[variant.Index]), variant.doubt)
+        real = wrong < log(0.5)
+        real_odds = np.log1p(-np.exp(wrong)) - wrong if real else -np.inf
         for call in calls:
-            alone = added[call] + variant.prior - log(n) if variant.places >= 1.5 else -np.inf
-            both = -np.logaddexp(-variant_odds[variant.Index], -odds[call]) if real else -np.inf
+            alone = added[call] + variant.prior - log(n) if variant.places >= TWO_PLACES else -np.inf
+            both = -np.logaddexp(-real_odds, -odds[call])
             call_odds[call] = both if passed[call] else max(both, alone)
             if call_odds[call] <= 0 and not (real and odds[call] > 0):
                 displaced[call] = bool(rivals[call])
