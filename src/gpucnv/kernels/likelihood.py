@@ -73,8 +73,12 @@ def by_side(deviation: jax.Array, pair: ArrayLike) -> jax.Array:
 
 def shift(copies: ArrayLike, ploidy: ArrayLike, platform: Platform) -> jax.Array:
     """The expected value at a copy number, against the expected ploidy."""
-    levels = jnp.asarray(platform.levels)
-    return levels[copies] - levels[ploidy]
+    return _look_up(platform.levels, copies) - _look_up(platform.levels, ploidy)
+
+
+def _look_up(table: ArrayLike, copies: ArrayLike) -> jax.Array:
+    """``table[copies]``. XLA would repeat an index inside each loop that uses it, and not vectorise them."""
+    return jnp.matmul(jax.nn.one_hot(copies, len(COPIES)), table, precision="highest")
 
 
 def log_likelihood(
@@ -82,7 +86,7 @@ def log_likelihood(
 ) -> jax.Array:
     """Log density of corrected values at a copy number; 0 where the value is NaN. All broadcast."""
     level = shift(copies, ploidy, platform)
-    variance = (platform.scale * noise) ** 2 + (jnp.asarray(platform.scatter)[copies] * level) ** 2
+    variance = (platform.scale * noise) ** 2 + (_look_up(platform.scatter, copies) * level) ** 2
     deviation = within_levels(value, platform) - level
     density = student_log_density(deviation, variance, by_side(deviation, platform.df))
     return jnp.where(jnp.isnan(density), 0, jnp.maximum(density, by_side(value, platform.wild)))

@@ -5,6 +5,7 @@ its mean, and no reads at all is an ordinary value, ``-ROOT``.
 """
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,9 +26,9 @@ def to_log2(working: jax.Array, depth: bool) -> jax.Array:
     return 2 * jnp.log2(jnp.maximum(1 + working / ROOT, _LEAST_ROOT)) if depth else working
 
 
-def response(offset: ArrayLike, depth: bool) -> jax.Array:
+def response(offset: Any, depth: bool) -> Any:
     """How far a change of copy number moves a probe, against a typical one.
 
-    A bin that catches few reads has few to lose.
+    A bin that catches few reads has few to lose. Takes a NumPy or a JAX array, and returns the same.
     """
-    return jnp.maximum(1 + offset / ROOT, _LEAST_RESPONSE) if depth else jnp.ones_like(offset)
+    return (1 + depth * offset / ROOT).clip(min=_LEAST_RESPONSE)

@@ -1,10 +1,12 @@
 """One look at a tile of corrected signal: each sample's own intervals, and the cohort's sums."""
 
 from functools import partial
+from math import prod
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
 from gpucnv.kernels.likelihood import MAX_COPIES, Platform, log_ratio
 from gpucnv.kernels.median import count
@@ -12,11 +14,12 @@ from gpucnv.kernels.scales import response, to_log2, to_working
 from gpucnv.kernels.segments import best_intervals
 from gpucnv.kernels.shifts import ahead
 
-# Each width is the sum of two earlier ones. Wider CNVs show in single samples.
-_WIDTH_PARTS = {2: (1, 1), 3: (2, 1), 4: (2, 2), 6: (3, 3), 9: (6, 3), 15: (9, 6)}
-WIDTHS = (1, *_WIDTH_PARTS)
+# Each width is the sum of the two before it. Wider CNVs show in single samples.
+WIDTHS = (1, 2, 3, 5, 8)
+_LARGEST_RATIO = 1e9
 # What a probe pays to stand for zero copies, or for many, where one copy more or less is the rule.
 _EXTREME_COST = 2.0
+_Pair = tuple[jax.Array, jax.Array]
 
 
 class CohortSums(NamedTuple):
@@ -66,11 +69,19 @@ def window_evidence(score: jax.Array, claimed: jax.Array, trusted: jax.Array, sh
 
     Values that a sample's own interval has `claimed` are left out, so a peak is always news.
     """
-    sums = {1: jnp.where(claimed | ~trusted, 0, score)}
-    for width, (left, right) in _WIDTH_PARTS.items():
-        sums[width] = sums[left] + ahead(sums[right], left)
-    ratios = [jnp.exp(jnp.clip(total, -20, 20)) - 1 for total in sums.values()]
-    return jnp.array([[jnp.log(1 + share * ratio).sum(axis=1) for ratio in ratios] for share in shares])
+    padding = (0, WIDTHS[-1]), (0, 0)
+    single = jnp.exp(jnp.pad(jnp.where(claimed | ~trusted, 0, score), padding))
+
+    def widen(ratios: _Pair, width: jax.Array) -> tuple[_Pair, jax.Array]:
+        narrower, ratio = ratios
+        # Four samples share a logarithm; their product still fits a float32.
+        quarters = jnp.split(jnp.minimum(ratio[: len(score)], _LARGEST_RATIO) - 1, 4, axis=1)
+        evidence = [jnp.log(prod(1 + share * part for part in quarters)).sum(axis=1) for share in shares]
+        following = lax.dynamic_slice_in_dim(narrower, width, len(score))
+        wider = jnp.pad(jnp.clip(ratio[: len(score)] * following, 1e-18, 1e18), padding, constant_values=1)
+        return (ratio, wider), jnp.stack(evidence)
+
+    return lax.scan(widen, (single, single), jnp.array(WIDTHS))[1].swapaxes(0, 1)
 
 
 @jax.jit

@@ -6,17 +6,18 @@ from numpy.typing import ArrayLike, NDArray
 MAD_TO_SD = 1.4826
 
 
-def quantile(values: ArrayLike, share: float = 0.5, axis: int = 0) -> NDArray:
-    """The median or another quantile, skipping NaN; NaN where there is nothing else.
+def quantile(values: ArrayLike, share: ArrayLike = 0.5, axis: int = 0) -> NDArray:
+    """The median or other quantiles, skipping NaN; NaN where there is nothing else.
 
     One vectorised sort, where `numpy.nanquantile` would loop over columns and warn of empty ones.
     """
     ordered = np.sort(np.ascontiguousarray(np.moveaxis(np.asarray(values), axis, -1)))
     if not ordered.shape[-1]:
-        return np.full(ordered.shape[:-1], np.nan, np.float32)
-    rank = share * np.maximum((~np.isnan(ordered)).sum(axis=-1, keepdims=True) - 1, 0)
+        ordered = np.full((*ordered.shape[:-1], 1), np.nan, np.float32)
+    rank = np.ravel(share) * np.maximum((~np.isnan(ordered)).sum(axis=-1, keepdims=True) - 1, 0)
     low, high = (np.take_along_axis(ordered, f(rank).astype(int), -1) for f in (np.floor, np.ceil))
-    return (low + (high - low) * (rank % 1))[..., 0].astype(np.float32)
+    values = (low + (high - low) * (rank % 1)).astype(np.float32)
+    return np.moveaxis(values, -1, 0) if np.ndim(share) else values[..., 0]
 
 
 def robust_sd(values: ArrayLike, axis: int = 0) -> NDArray:

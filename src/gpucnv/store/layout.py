@@ -119,7 +119,7 @@ class Layout:
     def blocks(self) -> list["Block"]:
         """Bands of whole chunks and whole tiles, so that each chunk has one writer."""
         unit = max(self.chunks[0], self.tile_height)
-        height = unit * max(1, _BLOCK_VALUES // (unit * self.tile_width))
+        height = unit * max(1, _BLOCK_VALUES // (unit * padded_width(self.n_samples)))
         return [Block(self, rows) for rows in spans(self.n_probes, height)]
 
 

@@ -15,8 +15,8 @@ from gpucnv.store.layout import Layout
 
 # Whole runs of neighbours, since waves show only there.
 RUN = 256
-_RUNS = {Kind.AUTOSOME: 64, Kind.X: 16, Kind.Y: 4, Kind.PAR: 4}
-_KEPT_VALUES = 1 << 24
+_RUNS = {Kind.AUTOSOME: 32, Kind.X: 8, Kind.Y: 4, Kind.PAR: 4}
+_KEPT_VALUES = 1 << 26
 
 
 @dataclass

@@ -2,57 +2,61 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucnv.kernels.em import NO_VARIANT
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.mixture import Mixture, Summaries
+from gpucnv.kernels.scales import response
 from gpucnv.kernels.spread import quantile
 
-# Some probes are erratic on one side. That all of a locus's probes are is less and less likely.
-_ERRATIC_DF, _ERRATIC_COST, _MOST_ERRATIC_PLACES = 2.5, 3.0, 4
+_COMMON_VARIANTS = np.array([0.1, 0.8, 0.09, 0.01], np.float32)
+_RARE_VARIANTS = np.array([0.01, 0.979, 0.01, 0.001], np.float32)
 _WEAK_SPACING = 0.55
+# Some probes are erratic on one side. That all of a locus's probes are is less and less likely.
+_ERRATIC_DF, _ERRATIC_COST, _MOST_ERRATIC_PLACES = 2.5, 3.0, 3
 
 
 class Attempts(NamedTuple):
-    """Each attempt's candidate, first centre and spacing, whether it allows variants, tails, and prior cost."""
+    """Each attempt's candidate, first mixture, tails, and what its story costs a priori."""
 
     locus: NDArray[np.int64]
-    start: NDArray[np.float32]
-    variable: NDArray[np.bool_]
+    start: Mixture
     df: NDArray[np.float32]
     cost: NDArray[np.float32]
 
 
-def list_attempts(summaries: Summaries, platform: Platform, earlier: Mixture | None) -> Attempts:
+def list_attempts(summaries: Summaries, platform: Platform, depth: bool, earlier: Mixture | None) -> Attempts:
     """Every candidate is fitted without variants and with them.
 
     Unless nearly everyone sits together near zero, the commonest genotype may be any, and each is tried.
     """
-    levels, places, df = (np.asarray(each) for each in (platform.levels, summaries.places, summaries.df))
+    levels, places = np.asarray(platform.levels), summaries.places
     value, variance = (np.where(summaries.fitted, each, np.nan) for each in summaries[:2])
-    low, middle, high = (np.nan_to_num(quantile(value, share, axis=1)) for share in (0.1, 0.5, 0.9))
+    low, middle, high = np.nan_to_num(quantile(value, [0.1, 0.5, 0.9], axis=1))
     noise = quantile(variance, axis=1) ** 0.5
     spread_out = high - low > np.minimum(0.7 * levels[3] + noise, 4 * noise)
     off_centre = np.abs(middle) > 0.4 * levels[3]
-    everywhere, narrow = np.ones(len(middle), bool), places <= _MOST_ERRATIC_PLACES
+    everywhere, zero = np.ones(len(middle), bool), np.zeros_like(middle)
 
-    def attempt(
-        where: NDArray, centre: NDArray, spacing: NDArray | float = 1, variable: bool = True, erratic_side: int = -1
-    ) -> Attempts:
-        start = np.column_stack(np.broadcast_arrays(centre, spacing)).astype(np.float32)
-        tails = np.where(np.arange(2) == erratic_side, np.float32(_ERRATIC_DF), df)
-        cost = _ERRATIC_COST * places**2 * (erratic_side >= 0)
-        (locus,) = np.nonzero(where)
-        return Attempts(locus, start[locus], np.full(len(locus), variable), tails[locus], cost[locus])
+    def attempt(where: NDArray, centre: NDArray, spacing: NDArray | float, alleles: NDArray, erratic: int = -1) -> Attempts:
+        """`erratic` is the side, if any, on which the tail is heavy."""
+        spacing = response(centre, depth) * spacing
+        start = Mixture(centre, spacing, spacing * levels[0], zero + 1, zero[:, None] + alleles)
+        df = np.where(np.arange(2) == erratic, np.float32(_ERRATIC_DF), summaries.df)
+        every = Attempts(np.arange(len(middle)), start, df, _ERRATIC_COST * places**2 * (erratic >= 0))
+        return jax.tree.map(lambda values: values[where], every)
 
-    zero, doubtful = np.zeros_like(middle), spread_out | off_centre
     attempts = [
-        attempt(everywhere, middle, variable=False),
-        *(attempt(narrow, middle, variable=False, erratic_side=side) for side in (0, 1)),
-        attempt(everywhere, earlier.centre, earlier.spacing) if earlier else attempt(everywhere, middle),
-        *(attempt(doubtful, centre) for centre in (middle - levels[1], middle - levels[3], high, zero)),
-        attempt(spread_out, zero + middle * ~off_centre, _WEAK_SPACING),
-        *(attempt(off_centre & (spacing > 0.25) & (spacing < 2), zero, spacing) for spacing in middle / levels[[1, 3, 4], None]),
+        attempt(everywhere, middle, 1, NO_VARIANT),
+        attempt(spread_out, middle * ~off_centre, _WEAK_SPACING, _COMMON_VARIANTS),
+        *(attempt(spread_out | off_centre, centre, 1, _COMMON_VARIANTS) for centre in (middle - levels[1], middle - levels[3], high, zero)),
+        *(attempt(off_centre & (spacing > 0.25) & (spacing < 2), zero, spacing, _COMMON_VARIANTS) for spacing in middle / levels[[1, 3, 4], None]),
     ]
-    return Attempts(*map(np.concatenate, zip(*attempts, strict=True)))
+    usual = attempt(everywhere, middle, 1, np.where(spread_out[:, None], _COMMON_VARIANTS, _RARE_VARIANTS))
+    if earlier:
+        usual = usual._replace(start=earlier._replace(inflation=zero + 1))
+        attempts += [attempt(places <= _MOST_ERRATIC_PLACES, middle, 1, NO_VARIANT, side) for side in (0, 1)]
+    return jax.tree.map(lambda *parts: np.concatenate(parts), usual, *attempts)

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels import loci
+from gpucnv.kernels.em import improve_mixtures
 from gpucnv.kernels.likelihood import Platform
-from gpucnv.kernels.mixture import Genotypes, Mixture, Summaries, fit_mixtures, genotype
+from gpucnv.kernels.mixture import Genotypes, Mixture, Summaries, genotype
 from gpucnv.kernels.spread import quantile
-from gpucnv.methods.joint.attempts import list_attempts
+from gpucnv.methods.joint.attempts import Attempts, list_attempts
 from gpucnv.methods.joint.batches import batch_shifts
 from gpucnv.methods.joint.candidates import END_REACH
 from gpucnv.methods.joint.windows import ROWS, Windows, gather_windows
@@ -26,10 +27,10 @@ from gpucnv.store.model import Baseline, Correction
 
 PHRED = 10 / np.log(10)
 _BATCH_VALUES, _GROUP_VALUES = 1 << 19, 1 << 23
-# A candidate goes on if the cohort, or one sample alone, gives this much evidence.
-_LEAST_EVIDENCE, _LEAST_RATIO = 2.0, 7.0
-# Samples' worth of belief in a locus's variance. One probe may well be noisy; several together, hardly.
-_MOST_TRUST = 40.0
+# A candidate goes on if the cohort, or one failed sample alone, gives this much evidence.
+_LEAST_EVIDENCE, _LEAST_RATIO = 1.0, 9.0
+# An attempt is given up when this many more iterations like its last would still leave it behind.
+_MOST_ROUNDS, _HOPE, _CONVERGED = 6, 20, 0.05
 _INFLATED_NOISE = 1.3
 _LEAST_SEPARATION, _MISFIT_PER_SAMPLE = 3.0, 0.02
 # Neighbouring probes share their drift, and a sample's wave, over about this many probes.
@@ -93,6 +94,8 @@ def genotype_group(correction: Correction, platform: Platform, batch: NDArray, g
     fit = genotyper.fit(windows, eligible, None)
     windows, eligible, fit = _take((windows, eligible, fit), _promising(fit, eligible))
     windows = genotyper.move_ends(windows, fit)
+    distinct = np.sort(np.unique(np.column_stack(_ends(windows)), axis=0, return_index=True)[1])
+    windows, eligible, fit = _take((windows, eligible, fit), distinct)
     fit = genotyper.fit(genotyper.refit_probes(windows, fit, eligible), eligible, fit)
     windows, eligible, fit = _take((windows, eligible, fit), _promising(fit, eligible))
     return _tables(windows, eligible, fit, correction.layout.n_samples)
@@ -129,15 +132,9 @@ class _Genotyper:
             windows = windows._replace(noise=np.where(usual[:, None] > _INFLATED_NOISE, capped, windows.noise))
         summaries, offset = self.summarise(windows, eligible)
         summaries = self.without_batches(summaries, earlier)
-        locus, start, variable, df, cost = list_attempts(summaries, self.platform, earlier and earlier.mixture)
-        mixtures, score = self.run(
-            fit_mixtures,
-            (_take(summaries, locus)._replace(df=df), start, variable),
-            self.ploidy,
-            self.platform,
-            self.correction.depth,
-        )
-        score = np.nan_to_num(score, nan=-1e9, neginf=-1e9) - cost
+        attempts = list_attempts(summaries, self.platform, self.correction.depth, earlier and earlier.mixture)
+        mixtures, score = self.converge(summaries, attempts)
+        locus, variable = attempts.locus, mixtures.alleles[:, 0] > 0
         rankings = (np.lexsort((-score, later, locus)) for later in (~variable, variable))
         best, null = (order[np.searchsorted(locus[order], np.arange(len(offset)))] for order in rankings)
         step = 0.5 * mixtures.spacing[best] * np.asarray(self.platform.levels)[3]
@@ -148,6 +145,25 @@ class _Genotyper:
         genotypes = self.run(genotype, (summaries, mixture), self.ploidy, self.platform)
         evidence = _discounted(score[best] - score[null], summaries, mixture, genotypes)
         return Fit(summaries, mixture, genotypes, evidence, margin, offset)
+
+    def converge(self, summaries: Summaries, attempts: Attempts) -> tuple[Mixture, NDArray]:
+        """Each attempt's mixture and score. Only those that are still climbing, and may win, go on."""
+        mixtures, score = attempts.start, np.zeros(len(attempts.locus))
+        going = np.arange(len(score))
+        for _ in range(_MOST_ROUNDS):
+            data = _take(summaries, attempts.locus[going])._replace(df=attempts.df[going])
+            batched = data, _take(mixtures, going)
+            improved, reached, gain = self.run(improve_mixtures, batched, self.ploidy, self.platform, self.correction.depth)
+            for parameter, values in zip(mixtures, improved, strict=True):
+                parameter[going] = values
+            score[going] = np.nan_to_num(reached, nan=-1e9) - attempts.cost[going]
+            best = np.full(len(summaries.value), -np.inf)
+            np.maximum.at(best, attempts.locus, score)
+            hopeful = score[going] + _HOPE * (np.abs(gain) + 0.5) > best[attempts.locus[going]]
+            going = going[(np.abs(gain) > _CONVERGED) & (hopeful | (improved.alleles[:, 0] == 0))]
+            if not len(going):
+                break
+        return mixtures, score
 
     def summarise(self, windows: Windows, eligible: NDArray) -> tuple[Summaries, NDArray]:
         baseline, weight = self.baseline, windows.weight * windows.inside
@@ -169,7 +185,7 @@ class _Genotyper:
             np.minimum(np.outer((1 + rows) / 2, self.platform.df), 50),
             np.maximum(np.outer(0.4 + 0.6 * rows, self.platform.wild), -80),
             centre_sd,
-            np.minimum(1.5 * rows**3, _MOST_TRUST),
+            
             rows,
         )
         return jax.tree.map(lambda x: x if x.dtype == bool else x.astype(np.float32), summaries), offset
@@ -254,9 +270,7 @@ def _take(tree: Tree, rows: NDArray) -> Tree:
 
 
 def _promising(fit: Fit, eligible: NDArray) -> NDArray[np.bool_]:
-    return (fit.evidence > _LEAST_EVIDENCE) | (eligible & (fit.genotypes.log_ratio > _LEAST_RATIO)).any(
-        axis=1
-    )
+    return (fit.evidence > _LEAST_EVIDENCE) | (eligible & ~fit.summaries.fitted & (fit.genotypes.log_ratio > _LEAST_RATIO)).any(axis=1)
 
 
 def _precision(windows: Windows) -> NDArray:

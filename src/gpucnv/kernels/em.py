@@ -1,0 +1,168 @@
+"""Fitting the mixtures of `mixture` by EM.
+
+Which cluster has the expected ploidy is settled by three things together: the prior on the centre,
+the spacing of the clusters, and their proportions.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from gpucnv.kernels.likelihood import COPIES, Platform, shift, student_log_density
+from gpucnv.kernels.mixture import ALLELES, Mixture, Summaries, clusters, proportions
+from gpucnv.kernels.regression import predict, student_weight
+from gpucnv.kernels.scales import ROOT
+
+# Fewer places than this is one probe, however often it is repeated.
+TWO_PLACES = 1.5
+NO_VARIANT = (ALLELES == 1).astype(np.float32)
+_ITERATIONS = 4
+_PLOIDIES = np.array([1, 2])
+# An allele that nobody has keeps this count, so that a clear carrier can still be seen.
+_LEAST_COUNT = np.array([0.02, 0.02, 0.02, 0.001], np.float32)
+# Variant alleles are seldom the commoner ones, and a locus seldom has several.
+_FREQUENCY_COST = np.array([3, 0, 6, 40], np.float32)
+_EXTRA_ALLELE_COST = 2.5
+_CENTRE_DF = 3.0
+
+
+class _Totals(NamedTuple):
+    """The E step's sums over samples, by copy number and ploidy: (copies, 2)."""
+
+    people: jax.Array
+    weight: jax.Array
+    pull: jax.Array
+    squares: jax.Array
+    from_noise: jax.Array
+
+
+class _Prior(NamedTuple):
+    """The usual spacing is ``1 + slope × centre``. `trust` is samples' worth of belief in the variances."""
+
+    centre_sd: jax.Array
+    slope: float
+    spacing_sd: jax.Array
+    least_spacing: jax.Array
+    zero_sd: jax.Array
+    trust: jax.Array
+
+    def usual_spacing(self, centre: jax.Array) -> jax.Array:
+        return jnp.maximum(1 + self.slope * centre, 0.1)
+
+
+@partial(jax.jit, static_argnames="depth")
+def improve_mixtures(
+    data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform, depth: bool
+) -> tuple[Mixture, jax.Array, jax.Array]:
+    """A few iterations for each locus. One whose alleles are `NO_VARIANT` stays without variants.
+
+    Returns the mixtures, their log posteriors, and what the last iteration added to those. Log
+    posteriors can be compared within a locus.
+    """
+    return jax.vmap(partial(_improve, ploidy=ploidy, platform=platform, depth=depth))(data, mixture)
+
+
+def _improve(
+    data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform, depth: bool
+) -> tuple[Mixture, jax.Array, jax.Array]:
+    fitted = data.fitted & ~jnp.isnan(data.value)
+    data = data._replace(variance=jnp.where(fitted, data.variance, 1), fitted=fitted)
+    prior, variable = _prior(data, platform, depth), mixture.alleles[0] > 0
+
+    def iterate(mixture: Mixture, _: None) -> tuple[Mixture, jax.Array]:
+        totals, log_likelihood = _expect(data, mixture, ploidy, platform)
+        score = log_likelihood + _log_prior(mixture, totals, prior, platform)
+        alleles = jnp.where(variable, _count_alleles(mixture.alleles, totals.people), NO_VARIANT)
+        return _move_clusters(mixture, totals, prior, platform)._replace(alleles=alleles), score
+
+    mixture, scores = lax.scan(iterate, mixture, length=_ITERATIONS)
+    return mixture, scores[-1], scores[-1] - scores[-2]
+
+
+def _prior(data: Summaries, platform: Platform, depth: bool) -> _Prior:
+    # Read depth is proportional to copy number, so its spacing follows from its centre.
+    slope, spacing_sd, zero_sd = (1 / ROOT, 0.06, 0.05) if depth else (0.0, 0.2, 0.4)
+    # A CNV within one clone may cover only part of it.
+    single = data.places < TWO_PLACES
+    return _Prior(
+        data.centre_sd,
+        slope,
+        jnp.where(single, 2 * spacing_sd, spacing_sd),
+        jnp.where(single, 0.3, 0.45),
+        zero_sd * platform.levels[0],
+        # One probe may well be noisy; that several are so together, hardly.
+        jnp.minimum(1.5 * data.places**3, 40),
+    )
+
+
+def _expect(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform) -> tuple[_Totals, jax.Array]:
+    each = clusters(data, mixture, ploidy, platform)
+    joint = each.prior * jnp.exp(each.log_density)
+    total = joint.sum(axis=0) + jnp.exp(each.wild)
+    share = joint * jnp.where(data.fitted, 1 / total, 0)
+    weight = share * student_weight(each.deviation**2 / each.variance, each.df) / each.variance
+    from_noise = mixture.inflation * data.variance / each.variance
+    terms = share, weight, weight * each.deviation, weight * each.deviation**2 * from_noise, share * from_noise
+    by_ploidy = (_PLOIDIES[:, None] == ploidy).astype(jnp.float32)
+    return _Totals(*(predict(term, by_ploidy) for term in terms)), jnp.log(jnp.where(data.fitted, total, 1)).sum()
+
+
+def _steps(platform: Platform) -> jax.Array:
+    """How far the spacing moves each cluster but that of zero copies: (copies - 1, 2)."""
+    return shift(COPIES[1:, None], _PLOIDIES, platform)
+
+
+def _move_clusters(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platform) -> Mixture:
+    centre, spacing, zero, inflation, alleles = mixture
+    zero_pull = totals.pull[0].sum() - (zero - spacing * platform.levels[0]) / prior.zero_sd**2
+    zero += zero_pull / (totals.weight[0].sum() + prior.zero_sd**-2)
+
+    # One Newton step in centre and spacing together. Zero copies says little about either.
+    weight, pull, step = totals.weight[1:], totals.pull[1:], _steps(platform)
+    to_zero = student_weight((centre / prior.centre_sd) ** 2, _CENTRE_DF) / prior.centre_sd**2
+    to_usual, stray = prior.spacing_sd**-2, spacing - 1 - prior.slope * centre
+    in_centre = weight.sum() + to_zero + to_usual * prior.slope**2
+    in_both = (weight * step).sum() - to_usual * prior.slope
+    in_spacing = (weight * step**2).sum() + to_usual
+    on_centre = pull.sum() - to_zero * centre + to_usual * stray * prior.slope
+    on_spacing = (pull * step).sum() - to_usual * stray
+    determinant = in_centre * in_spacing - in_both**2
+    centre += (in_spacing * on_centre - in_both * on_spacing) / determinant
+    spacing += (in_centre * on_spacing - in_both * on_centre) / determinant
+    usual = prior.usual_spacing(centre)
+    spacing = jnp.clip(spacing, prior.least_spacing * usual, 2 * usual)
+
+    inflation = (inflation * totals.squares.sum() + prior.trust) / (totals.from_noise.sum() + prior.trust)
+    zero = jnp.minimum(zero, 2.2 * spacing * platform.levels[1])
+    return Mixture(centre, spacing, zero, jnp.maximum(inflation, 0.05), alleles)
+
+
+def _count_alleles(alleles: jax.Array, people: jax.Array) -> jax.Array:
+    # The gradient shares each copy number out among the pairs of alleles that add up to it.
+    counts = alleles * jax.grad(lambda shares: (people * jnp.log(proportions(shares))).sum())(alleles)
+    # Taking half a count off lets alleles that only soak up noise die out.
+    counts = jnp.maximum(counts - 0.5, _LEAST_COUNT)
+    return counts / counts.sum()
+
+
+def _log_prior(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platform) -> jax.Array:
+    centre, spacing, zero, inflation, alleles = mixture
+    n = totals.people.sum()
+    variants = ((alleles * n > 0.15) & (ALLELES != 1)).sum()
+    spacing_information = (totals.weight[1:] * _steps(platform) ** 2).sum()
+    log_prior = (
+        student_log_density(centre, prior.centre_sd**2, _CENTRE_DF)
+        - (jnp.log(spacing / prior.usual_spacing(centre)) / prior.spacing_sd) ** 2 / 2
+        - jnp.log(1 + spacing_information * prior.spacing_sd**2) / 2
+        - ((zero - spacing * platform.levels[0]) / prior.zero_sd) ** 2 / 2
+        - prior.trust * (jnp.log(inflation) + 1 / inflation - 1) / 2
+        - (_FREQUENCY_COST * alleles).sum()
+        - _EXTRA_ALLELE_COST * jnp.maximum(variants - 1, 0)
+    )
+    # A cohort that is all alike shows a quirk of the probes or of the reference, not a variant.
+    commonest = jnp.where(COPIES[:, None] != _PLOIDIES, totals.people, 0).sum(axis=1).max()
+    return log_prior - 1e4 * ((n > 3.5) & (commonest > n - 0.5))
