@@ -60,13 +60,13 @@ def analyse(
 
     with step("measure"):
         sketch = Sketch(cohort, Layout.of(cohort, tile_height(runner.device)))
-        samples, fitted, baselines = measure_samples(sketch, waves)
+        samples, sex, fitted, baselines = measure_samples(sketch, waves)
     with step("correct"):
         correction = waves.correct(sketch, baselines, fitted, runner)
     findings, model = None, Model(correction)
     if until != "correct":
         with step("call"):
-            findings, model = caller.call(cohort, correction, runner)
+            findings, model = caller.call(cohort, correction, sex, runner)
     return Analysis(
         samples,
         correction.log2,

@@ -39,6 +39,11 @@ def overlapping_pairs(
     return a[order], b[order]
 
 
+def overlapping_rows(a: Integers, b: Integers) -> tuple[Integers, Integers]:
+    """`overlapping_pairs` of two (intervals, 2) arrays that all belong to one group."""
+    return overlapping_pairs(np.zeros(len(a)), a[:, 0], a[:, 1], np.zeros(len(b)), b[:, 0], b[:, 1])
+
+
 def covered_length(group: ArrayLike, start: ArrayLike, end: ArrayLike) -> int:
     """How many positions lie in at least one interval, summed over the groups."""
     (origin,) = _origins(group)

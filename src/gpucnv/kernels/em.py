@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.typing import ArrayLike
 
 from gpucnv.kernels.likelihood import COPIES, Platform, shift, student_log_density
 from gpucnv.kernels.mixture import ALLELES, Mixture, Summaries, clusters, proportions
@@ -26,8 +27,8 @@ _PLOIDIES = np.array([1, 2])
 _LEAST_COUNT = np.array([0.02, 0.02, 0.02, 0.001], np.float32)
 # Variant alleles are seldom the commoner ones, and a locus seldom has several.
 _FREQUENCY_COST = np.array([3, 0, 6, 40], np.float32)
-_EXTRA_ALLELE_COST = 2.5
-_CENTRE_DF = 3.0
+_EXTRA_ALLELE_COST, _NO_REFERENCE_COST = 2.5, 6.0
+_SCATTER_TRUST, _MOST_SCATTER = 1.0, 2.0
 
 
 class _Totals(NamedTuple):
@@ -37,13 +38,15 @@ class _Totals(NamedTuple):
     weight: jax.Array
     pull: jax.Array
     squares: jax.Array
-    from_noise: jax.Array
+    noise_squares: jax.Array
+    noise_people: jax.Array
 
 
 class _Prior(NamedTuple):
     """The usual spacing is ``1 + slope × centre``. `trust` is samples' worth of belief in the variances."""
 
     centre_sd: jax.Array
+    centre_df: jax.Array
     slope: float
     spacing_sd: jax.Array
     least_spacing: jax.Array
@@ -69,8 +72,7 @@ def improve_mixtures(
 def _improve(
     data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform, depth: bool
 ) -> tuple[Mixture, jax.Array, jax.Array]:
-    fitted = data.fitted & ~jnp.isnan(data.value)
-    data = data._replace(variance=jnp.where(fitted, data.variance, 1), fitted=fitted)
+    data = data._replace(variance=jnp.where(data.fitted, data.variance, 1))
     prior, variable = _prior(data, platform, depth), mixture.alleles[0] > 0
 
     def iterate(mixture: Mixture, _: None) -> tuple[Mixture, jax.Array]:
@@ -90,6 +92,8 @@ def _prior(data: Summaries, platform: Platform, depth: bool) -> _Prior:
     single = data.places < TWO_PLACES
     return _Prior(
         data.centre_sd,
+        # Many samples can vouch for an odd offset. A few that share a long one more likely share a CNV.
+        jnp.clip(10 * (1 + data.places) / jnp.maximum(data.fitted.sum(), 1), 3, 50),
         slope,
         jnp.where(single, 2 * spacing_sd, spacing_sd),
         jnp.where(single, 0.3, 0.45),
@@ -99,16 +103,21 @@ def _prior(data: Summaries, platform: Platform, depth: bool) -> _Prior:
     )
 
 
-def _expect(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform) -> tuple[_Totals, jax.Array]:
+def _expect(
+    data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform
+) -> tuple[_Totals, jax.Array]:
     each = clusters(data, mixture, ploidy, platform)
     joint = each.prior * jnp.exp(each.log_density)
     total = joint.sum(axis=0) + jnp.exp(each.wild)
     share = joint * jnp.where(data.fitted, 1 / total, 0)
     weight = share * student_weight(each.deviation**2 / each.variance, each.df) / each.variance
     from_noise = mixture.inflation * data.variance / each.variance
-    terms = share, weight, weight * each.deviation, weight * each.deviation**2 * from_noise, share * from_noise
+    squares = weight * each.deviation**2
+    terms = share, weight, weight * each.deviation, squares, squares * from_noise, share * from_noise
     by_ploidy = (_PLOIDIES[:, None] == ploidy).astype(jnp.float32)
-    return _Totals(*(predict(term, by_ploidy) for term in terms)), jnp.log(jnp.where(data.fitted, total, 1)).sum()
+    return _Totals(*(predict(term, by_ploidy) for term in terms)), jnp.log(
+        jnp.where(data.fitted, total, 1)
+    ).sum()
 
 
 def _steps(platform: Platform) -> jax.Array:
@@ -117,13 +126,13 @@ def _steps(platform: Platform) -> jax.Array:
 
 
 def _move_clusters(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platform) -> Mixture:
-    centre, spacing, zero, inflation, alleles = mixture
+    centre, spacing, zero, inflation, scatter, alleles = mixture
     zero_pull = totals.pull[0].sum() - (zero - spacing * platform.levels[0]) / prior.zero_sd**2
     zero += zero_pull / (totals.weight[0].sum() + prior.zero_sd**-2)
 
     # One Newton step in centre and spacing together. Zero copies says little about either.
     weight, pull, step = totals.weight[1:], totals.pull[1:], _steps(platform)
-    to_zero = student_weight((centre / prior.centre_sd) ** 2, _CENTRE_DF) / prior.centre_sd**2
+    to_zero = student_weight((centre / prior.centre_sd) ** 2, prior.centre_df) / prior.centre_sd**2
     to_usual, stray = prior.spacing_sd**-2, spacing - 1 - prior.slope * centre
     in_centre = weight.sum() + to_zero + to_usual * prior.slope**2
     in_both = (weight * step).sum() - to_usual * prior.slope
@@ -136,9 +145,16 @@ def _move_clusters(mixture: Mixture, totals: _Totals, prior: _Prior, platform: P
     usual = prior.usual_spacing(centre)
     spacing = jnp.clip(spacing, prior.least_spacing * usual, 2 * usual)
 
-    inflation = (inflation * totals.squares.sum() + prior.trust) / (totals.from_noise.sum() + prior.trust)
+    inflation = _rescaled(inflation, totals.noise_squares, totals.noise_people, prior.trust)
+    beyond_noise = (totals.squares - totals.noise_squares)[1:], (totals.people - totals.noise_people)[1:]
+    scatter = jnp.minimum(_rescaled(scatter, *beyond_noise, _SCATTER_TRUST), _MOST_SCATTER)
     zero = jnp.minimum(zero, 2.2 * spacing * platform.levels[1])
-    return Mixture(centre, spacing, zero, jnp.maximum(inflation, 0.05), alleles)
+    return Mixture(centre, spacing, zero, inflation, scatter, alleles)
+
+
+def _rescaled(factor: jax.Array, squares: jax.Array, people: jax.Array, trust: ArrayLike) -> jax.Array:
+    """The next factor on one part of the variance, shrunk toward one."""
+    return (factor * squares.sum() + trust) / (people.sum() + trust)
 
 
 def _count_alleles(alleles: jax.Array, people: jax.Array) -> jax.Array:
@@ -150,18 +166,20 @@ def _count_alleles(alleles: jax.Array, people: jax.Array) -> jax.Array:
 
 
 def _log_prior(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platform) -> jax.Array:
-    centre, spacing, zero, inflation, alleles = mixture
+    centre, spacing, zero, inflation, scatter, alleles = mixture
     n = totals.people.sum()
-    variants = ((alleles * n > 0.15) & (ALLELES != 1)).sum()
+    present = alleles * n > 0.15
     spacing_information = (totals.weight[1:] * _steps(platform) ** 2).sum()
     log_prior = (
-        student_log_density(centre, prior.centre_sd**2, _CENTRE_DF)
+        student_log_density(centre, prior.centre_sd**2, prior.centre_df)
         - (jnp.log(spacing / prior.usual_spacing(centre)) / prior.spacing_sd) ** 2 / 2
         - jnp.log(1 + spacing_information * prior.spacing_sd**2) / 2
         - ((zero - spacing * platform.levels[0]) / prior.zero_sd) ** 2 / 2
         - prior.trust * (jnp.log(inflation) + 1 / inflation - 1) / 2
+        - _SCATTER_TRUST * (jnp.log(scatter) + 1 / scatter - 1) / 2
         - (_FREQUENCY_COST * alleles).sum()
-        - _EXTRA_ALLELE_COST * jnp.maximum(variants - 1, 0)
+        - _EXTRA_ALLELE_COST * jnp.maximum((present & (ALLELES != 1)).sum() - 1, 0)
+        - _NO_REFERENCE_COST * (~present[1] & (n > 10))
     )
     # A cohort that is all alike shows a quirk of the probes or of the reference, not a variant.
     commonest = jnp.where(COPIES[:, None] != _PLOIDIES, totals.people, 0).sum(axis=1).max()

@@ -6,7 +6,7 @@ falls below that of a wild value, so one wild probe cannot make a call.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -32,20 +32,20 @@ class Platform(NamedTuple):
         Below and above the level: its degrees of freedom, and the log density of a wild value.
     """
 
-    levels: ArrayLike
-    scatter: ArrayLike
-    scale: ArrayLike
-    df: ArrayLike
-    wild: ArrayLike
+    levels: Any
+    scatter: Any
+    scale: Any
+    df: Any
+    wild: Any
 
 
 def make_platform(
     depth: bool,
     loss: float = -0.55,
     gain: float = 0.35,
-    scale: float = 0.9,
-    df: ArrayLike = (8.0, 8.0),
-    wild: ArrayLike = (-9.0, -9.0),
+    scale: Any = 0.9,
+    df: Any = (8.0, 8.0),
+    wild: Any = (-9.0, -9.0),
 ) -> Platform:
     """A platform from its one-copy levels. Read depth needs none: it is proportional to copy number."""
     if depth:
@@ -60,7 +60,7 @@ def make_platform(
 
 def student_log_density(deviation: ArrayLike, variance: ArrayLike, df: ArrayLike) -> jax.Array:
     """Student's t with this squared scale."""
-    # The first term of the gamma functions' series, which is off by under 0.005 from two degrees of freedom up.
+    # The first term of the gamma functions' series: off by under 0.005 from two degrees of freedom up.
     constant = -0.5 * math.log(2 * math.pi) - 1 / (4 * df)
     return constant - 0.5 * (jnp.log(variance) + (df + 1) * jnp.log(1 + deviation**2 / (df * variance)))
 

@@ -48,12 +48,16 @@ class Summaries(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """Parameters, (loci,) each but for `alleles`, (loci, 4). `inflation` multiplies the variances."""
+    """Parameters, (loci,) each but for `alleles`, (loci, 4).
+
+    `inflation` multiplies the values' variances, and `scatter` those between carriers.
+    """
 
     centre: Any
     spacing: Any
     zero: Any
     inflation: Any
+    scatter: Any
     alleles: Any
 
 
@@ -99,10 +103,15 @@ def proportions(alleles: jax.Array) -> jax.Array:
 
 def clusters(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform) -> Clusters:
     spaced = platform._replace(levels=mixture.spacing * platform.levels)
-    level = shift(COPIES[:, None], ploidy, spaced._replace(levels=jnp.where(COPIES, spaced.levels, mixture.zero)))
+    level = shift(
+        COPIES[:, None], ploidy, spaced._replace(levels=jnp.where(COPIES, spaced.levels, mixture.zero))
+    )
     value = within_levels(jnp.nan_to_num(data.value - mixture.centre), spaced)
     scatter = jnp.minimum(_CARRIER_SCATTER, platform.scatter)[:, None] * level
-    deviation, variance = value - level, mixture.inflation * data.variance + scatter**2
+    deviation, variance = (
+        value - level,
+        mixture.inflation * data.variance + jnp.where(COPIES[:, None], mixture.scatter, 1) * scatter**2,
+    )
     df, shares = by_side(deviation, data.df), proportions(mixture.alleles)
     prior = jnp.where(ploidy == 1, shares[:, :1], shares[:, 1:])
     density = student_log_density(deviation, variance, df)

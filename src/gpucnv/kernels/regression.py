@@ -1,6 +1,6 @@
 """Robust ridge regression of many rows on one design."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,11 +21,11 @@ _NORMAL_WEIGHTED_SQUARE = 0.807
 class Design(NamedTuple):
     """What the regressions of all rows share. Build it with `make_design`."""
 
-    terms: ArrayLike
-    noise: ArrayLike
-    prior_precision: ArrayLike
-    covariance: ArrayLike
-    reach: ArrayLike
+    terms: Any
+    noise: Any
+    prior_precision: Any
+    covariance: Any
+    reach: Any
 
 
 def make_design(terms: NDArray, noise: NDArray, prior_sd: NDArray, reach: float = np.inf) -> Design:
@@ -46,6 +46,12 @@ def make_design(terms: NDArray, noise: NDArray, prior_sd: NDArray, reach: float 
     precision = np.maximum(prior_sd, 1e-6) ** -2.0
     covariance = np.linalg.inv(terms.T @ (terms * weight[:, None]) + np.diag(precision))
     return Design(*(np.asarray(part, np.float32) for part in (terms, noise, precision, covariance, reach)))
+
+
+def leverage(design: Design) -> NDArray:
+    """The share of each column's own noise that a row's fit takes up."""
+    terms = design.terms / design.noise[:, None]
+    return np.nan_to_num((terms @ design.covariance * terms).sum(axis=1)).clip(max=0.9)
 
 
 def student_weight(square: jax.Array, df: ArrayLike = _DF) -> jax.Array:

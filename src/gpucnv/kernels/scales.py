@@ -9,16 +9,15 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 ROOT = 2 / math.log(2)
 _LEAST_ROOT = 1 / 16
 _LEAST_RESPONSE = 0.1
 
 
-def to_working(log2: ArrayLike, depth: bool) -> jax.Array:
-    """Log2 ratios on the working scale."""
-    return ROOT * (jnp.exp2(log2 / 2) - 1) if depth else jnp.asarray(log2)
+def to_working(log2: Any, depth: bool) -> Any:
+    """Log2 ratios, in a NumPy or a JAX array, on the working scale."""
+    return ROOT * (2 ** (log2 / 2) - 1) if depth else log2
 
 
 def to_log2(working: jax.Array, depth: bool) -> jax.Array:

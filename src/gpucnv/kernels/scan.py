@@ -2,7 +2,7 @@
 
 from functools import partial
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -35,9 +35,9 @@ class CohortSums(NamedTuple):
         (probes,): a probe's standardised value times the next probe's.
     """
 
-    evidence: jax.Array
-    moments: jax.Array
-    products: jax.Array
+    evidence: Any
+    moments: Any
+    products: Any
 
 
 @partial(jax.jit, static_argnames="depth")

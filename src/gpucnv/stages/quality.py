@@ -1,7 +1,6 @@
 """Which samples are fit to shape the model."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.kernels.spread import quantile, robust_sd
@@ -15,15 +14,14 @@ _HOPELESS_NOISE = 0.6
 _MOST_MISSING = 0.3
 
 
-def screen_samples(sketch: Sketch) -> pd.DataFrame:
-    """Each sample's ``roughness`` (NaN without signal) and ``missing`` share, before any fit."""
+def screen_samples(sketch: Sketch) -> NDArray:
+    """Each sample's centre, noise (NaN without signal) and missing share before any fit: (3, samples)."""
     parts = []
     for _, values in sketch.tiles(sketch.main):
-        varies = (quantile(values, 1) > quantile(values, 0)) | (np.isfinite(values).sum(axis=0) == 1)
-        roughness = np.nan_to_num(robust_sd(np.diff(values, axis=0))) / np.sqrt(2)
-        missing = np.isnan(values).mean(axis=0)
-        parts.append(pd.DataFrame({"roughness": np.where(varies, roughness, np.nan), "missing": missing}))
-    return pd.concat(parts, ignore_index=True)
+        lowest, centre, highest = quantile(values, [0, 0.5, 1])
+        noise = np.nan_to_num(robust_sd(np.diff(values, axis=0))) / np.sqrt(2)
+        parts.append([centre, np.where(highest > lowest, noise, np.nan), np.isnan(values).mean(axis=0)])
+    return np.hstack(parts)
 
 
 def failure_reasons(noise: NDArray, missing: NDArray, depth: bool) -> NDArray[np.str_]:

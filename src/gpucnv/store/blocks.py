@@ -21,6 +21,7 @@ from gpucnv.store.layout import pad
 Arrays = Mapping[str, Any]
 Progress = Callable[[str, int, int], None]
 Task = TypeVar("Task")
+Tree = TypeVar("Tree")
 _MOST_THREADS = 8
 
 
@@ -125,6 +126,11 @@ def in_batches(kernel: Callable[..., Any], size: int, batched: tuple[Any, ...], 
         for rows in spans(n, size) or [slice(0)]
     ]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:n], *results)
+
+
+def take(tree: Tree, rows: NDArray) -> Tree:
+    """Some rows of every array in a tree."""
+    return jax.tree.map(lambda values: values[rows], tree)
 
 
 def _as_array(values: Any) -> NDArray:

@@ -1,11 +1,14 @@
 """What a caller hands over to be written as a result."""
 
+import math
 from dataclasses import dataclass
 
 import pandas as pd
 import zarr
 
 MISSING_GENOTYPE = -1
+# Natural logs to qualities.
+PHRED = 10 / math.log(10)
 
 
 @dataclass(frozen=True)
@@ -15,7 +18,8 @@ class Findings:
     Attributes
     ----------
     calls
-        ``sample`` and ``locus`` (row numbers), ``chrom start end type cn probes log2 quality score``.
+        ``sample`` and ``locus`` (row numbers; -1 for no locus),
+        ``chrom start end type cn probes log2 quality score``.
     loci
         ``chrom start end type probes kind``, in genome order, no two with the same ends. ``kind``
         is a `Kind` value; ``type`` is loss, gain or mixed.

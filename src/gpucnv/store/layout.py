@@ -16,6 +16,7 @@ from gpucnv.store.cohort import Cohort, Region
 HALO = 256
 LEAST_TILE = 4096
 _BLOCK_VALUES = 1 << 22
+_SPARSE_SPACING = 60_000
 
 
 def padded_width(n: int) -> int:
@@ -72,13 +73,14 @@ class Layout:
     stretch_firsts: NDArray[np.int64]
     chunks: tuple[int, ...]
     spacing: float
+    probe_length: float
     tile_height: int
 
     @classmethod
     def of(cls, cohort: Cohort, tile_height: int) -> Self:
         contig_firsts = np.array([contig.first for contig in cohort.contigs])
         firsts = [contig_firsts, np.array([region.first for region in cohort.regions])]
-        start = read_array(cohort.start)
+        start, some = read_array(cohort.start), slice(1 << 20)
         firsts += [first + gap_rows(start[first:stop]) for _, first, stop in cohort.contigs]
         while tile_height > LEAST_TILE and tile_height >= 2 * cohort.n_probes:
             tile_height //= 2
@@ -89,9 +91,15 @@ class Layout:
             contig_firsts,
             np.unique(np.concatenate(firsts)),
             cohort.signal.chunks,
-            float(np.median(np.abs(np.diff(start[: 1 << 20], prepend=0)))),
+            float(np.median(np.abs(np.diff(start[some], prepend=0)))),
+            float(np.median(read_array(cohort.end, some) - start[some])),
             tile_height,
         )
+
+    @property
+    def sparse(self) -> bool:
+        """Whether probes lie so far apart that most CNVs cover just one, as on a BAC array."""
+        return self.spacing > _SPARSE_SPACING
 
     @property
     def tile_width(self) -> int:

@@ -118,8 +118,8 @@ class CohortWaves:
 
         rows = np.arange(block.with_halo.start, block.with_halo.stop)
         weight = replicate_weights(layout.stretch(rows), block.read(cohort.start), block.read(cohort.end))
-        for array, values in zip(
+        for stored, values in zip(
             correction.probes, (coefficients, noise, weight[HALO:][:height]), strict=True
         ):
-            array[block.rows] = values
+            stored[block.rows] = values
         return {}

@@ -14,7 +14,9 @@ from gpucnv.store.layout import HALO, LEAST_TILE, pad
 from gpucnv.store.model import FIRST_FACTOR, TERMS, Baseline
 from gpucnv.store.sketch import Sketch
 
-_LEAST_NOISE = 0.02
+_LEAST_NOISE, _NOISY_PROBE = 0.02, 2.5
+# Under 1% of the usual depth, on the working scale.
+_NO_READS = -2.6
 _SHORT_RUN, _LONG_RUN = 8, 64
 # Probes differ by about this share in how they tell one X from two.
 _X_RESPONSE_SD = 0.3
@@ -39,14 +41,13 @@ def fit_baselines(
 def fit_probes(centred: NDArray, design: Design, depth: bool, height: int) -> tuple[NDArray, NDArray]:
     """The coefficients and noise of (probes, padded panel) values; NaN noise where a probe tells nothing."""
     coefficients, noise = in_batches(fit_rows, height, (centred,), design)
+    # What a very noisy probe seems to share with the factors is mostly the zeros of a common deletion.
+    coefficients[:, FIRST_FACTOR:] *= np.minimum(_NOISY_PROBE / noise, 1)[:, None] ** 2
     if depth:
         # Where nobody has reads the bin is unmappable, not deleted.
         reads = (centred > _NO_READS) & np.isfinite(design.noise)
         noise = np.where(reads.any(axis=1), noise, np.nan)
     return coefficients, noise
-
-
-_NO_READS = -2.6
 
 
 def _main_baseline(sketch: Sketch, panel: NDArray, usable: NDArray, factors: int) -> Baseline:

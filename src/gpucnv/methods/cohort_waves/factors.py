@@ -34,7 +34,9 @@ def shared_factors(residual: NDArray, noise: NDArray, most: int) -> NDArray[np.f
     bulk = eigenvalues[:-most].mean()
     noise_edge = bulk * (1 + np.sqrt(n / len(z))) ** 2
     members = 1 / (vectors**4).sum(axis=0)
-    real = (strength > max(1.2 * noise_edge, _LEAST_STRENGTH * bulk)) & (members >= min(_LEAST_MEMBERS, n / 5))
+    real = (strength > max(1.2 * noise_edge, _LEAST_STRENGTH * bulk)) & (
+        members >= min(_LEAST_MEMBERS, n / 5)
+    )
     scores = (vectors * np.sqrt(np.maximum(strength - bulk, 0)))[:, real][:, :most]
     # An eigenvector's sign is arbitrary; fixing it keeps the model the same in any sample order.
     return (noise[:, None] * scores * np.sign((scores**3).sum(axis=0))).astype(np.float32)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import zarr
 from numpy.typing import NDArray
 
 from gpucnv.store.arrays import read_array, spans
@@ -11,6 +12,7 @@ from gpucnv.store.findings import Findings
 from gpucnv.store.layout import Layout
 
 _CHUNK_GENOTYPES = 1 << 22
+_TOSS_UP = 3
 
 
 def assemble(
@@ -59,7 +61,9 @@ def assemble(
         cn, certainty = (_gather(genotyped, name, source.iloc[rows]) for name in ("copies", "quality"))
         here = verdicts[verdicts["locus"].between(rows.start, rows.stop - 1)]
         cell = here["locus"].to_numpy() - rows.start, here["sample"].to_numpy()
-        certainty[cell] = np.where(cn[cell] == here["cn"], certainty[cell], 3)
+        # A genotype is no surer than its call, and one that was overruled is a toss-up.
+        limit = np.where(cn[cell] == here["cn"], here["quality"].where(here["kept"], np.inf), _TOSS_UP)
+        certainty[cell] = np.minimum(certainty[cell], limit.round())
         cn[cell] = here["cn"]
         copies[rows], quality[rows] = cn, certainty
 
@@ -76,7 +80,7 @@ def assemble(
 
 
 def _placed(calls: pd.DataFrame, cohort: Cohort, layout: Layout) -> pd.DataFrame:
-    def at(array, rows: NDArray) -> NDArray:  # type: ignore[no-untyped-def]
+    def at(array: zarr.Array, rows: NDArray) -> NDArray:
         needed, position = np.unique(rows, return_inverse=True)
         return read_array(array, needed)[position]
 

@@ -11,6 +11,7 @@ from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.mixture import Mixture, Summaries
 from gpucnv.kernels.scales import response
 from gpucnv.kernels.spread import quantile
+from gpucnv.store.blocks import take
 
 _COMMON_VARIANTS = np.array([0.1, 0.8, 0.09, 0.01], np.float32)
 _RARE_VARIANTS = np.array([0.01, 0.979, 0.01, 0.001], np.float32)
@@ -33,7 +34,7 @@ def list_attempts(summaries: Summaries, platform: Platform, depth: bool, earlier
 
     Unless nearly everyone sits together near zero, the commonest genotype may be any, and each is tried.
     """
-    levels, places = np.asarray(platform.levels), summaries.places
+    levels, places = platform.levels, summaries.places
     value, variance = (np.where(summaries.fitted, each, np.nan) for each in summaries[:2])
     low, middle, high = np.nan_to_num(quantile(value, [0.1, 0.5, 0.9], axis=1))
     noise = quantile(variance, axis=1) ** 0.5
@@ -41,19 +42,27 @@ def list_attempts(summaries: Summaries, platform: Platform, depth: bool, earlier
     off_centre = np.abs(middle) > 0.4 * levels[3]
     everywhere, zero = np.ones(len(middle), bool), np.zeros_like(middle)
 
-    def attempt(where: NDArray, centre: NDArray, spacing: NDArray | float, alleles: NDArray, erratic: int = -1) -> Attempts:
+    def attempt(
+        where: NDArray, centre: NDArray, spacing: NDArray | float, alleles: NDArray, erratic: int = -1
+    ) -> Attempts:
         """`erratic` is the side, if any, on which the tail is heavy."""
         spacing = response(centre, depth) * spacing
-        start = Mixture(centre, spacing, spacing * levels[0], zero + 1, zero[:, None] + alleles)
+        start = Mixture(centre, spacing, spacing * levels[0], zero + 1, zero + 1, zero[:, None] + alleles)
         df = np.where(np.arange(2) == erratic, np.float32(_ERRATIC_DF), summaries.df)
         every = Attempts(np.arange(len(middle)), start, df, _ERRATIC_COST * places**2 * (erratic >= 0))
-        return jax.tree.map(lambda values: values[where], every)
+        return take(every, where)
 
     attempts = [
         attempt(everywhere, middle, 1, NO_VARIANT),
         attempt(spread_out, middle * ~off_centre, _WEAK_SPACING, _COMMON_VARIANTS),
-        *(attempt(spread_out | off_centre, centre, 1, _COMMON_VARIANTS) for centre in (middle - levels[1], middle - levels[3], high, zero)),
-        *(attempt(off_centre & (spacing > 0.25) & (spacing < 2), zero, spacing, _COMMON_VARIANTS) for spacing in middle / levels[[1, 3, 4], None]),
+        *(
+            attempt(spread_out | off_centre, centre, 1, _COMMON_VARIANTS)
+            for centre in (middle - levels[1], middle - levels[3], high, zero)
+        ),
+        *(
+            attempt(off_centre & (spacing > 0.25) & (spacing < 2), zero, spacing, _COMMON_VARIANTS)
+            for spacing in middle / levels[[1, 3, 4], None]
+        ),
     ]
     usual = attempt(everywhere, middle, 1, np.where(spread_out[:, None], _COMMON_VARIANTS, _RARE_VARIANTS))
     if earlier:

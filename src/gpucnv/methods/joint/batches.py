@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-
 _LEAST_BATCH = 8
 
 
-def number_batches(names: pd.Series) -> NDArray[np.int64]:
+def number_batches(sheet: pd.DataFrame) -> NDArray[np.int64]:
     """Each sample's batch, or -1 if it has none or one too small to tell from a family's CNV."""
+    if "batch" not in sheet:
+        return np.full(len(sheet), -1)
+    names = sheet["batch"]
     return pd.factorize(names.where(names.map(names.value_counts()) >= _LEAST_BATCH), sort=True)[0]
 
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.genome.intervals import overlapping_pairs
+from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.kernels.likelihood import Platform
+from gpucnv.methods.joint.windows import END_REACH
 from gpucnv.store.layout import Layout
 
 # Pieces are one event if the probes between them are at most this share of their own.
 _BRIDGED_SHARE = 0.15
-# Genotyping moves an end by up to this many probes, so candidates that close are the same.
-END_REACH = 4
+
 _CLEAR_SCORE = 20
 
 
@@ -45,8 +45,10 @@ def join_pieces(segments: pd.DataFrame, layout: Layout, platform: Platform) -> p
         )
 
 
-def choose_candidates(segments: pd.DataFrame, peaks: NDArray, passed: NDArray[np.bool_]) -> pd.DataFrame:
-    """``first`` and ``stop`` rows, in order. Of near-equal intervals the best supported stands for all."""
+def choose_candidates(segments: pd.DataFrame, peaks: NDArray, passed: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """(candidates, 2) first and stop rows, in order.
+
+    Genotyping will move the ends, so of near-equal intervals the best supported stands for all."""
     support = segments["score"].clip(upper=50) * passed[segments["sample"]]
     own = (
         support.groupby([segments["first"], segments["stop"]])
@@ -60,27 +62,18 @@ def choose_candidates(segments: pd.DataFrame, peaks: NDArray, passed: NDArray[np
         if not any(abs(other - stop) <= slack for other in nearby):
             stops_at[first].append(stop)
     chosen = sorted((first, stop) for first, stops in stops_at.items() for stop in stops)
-    return pd.DataFrame(np.array(chosen, np.int64).reshape(-1, 2), columns=["first", "stop"])
+    return np.array(chosen, np.int64).reshape(-1, 2)
 
 
-def in_longer_events(candidates: pd.DataFrame, segments: pd.DataFrame) -> pd.DataFrame:
+def in_longer_events(candidates: NDArray[np.int64], segments: pd.DataFrame) -> pd.DataFrame:
     """The (``candidate``, ``sample``) pairs where the sample has a clear and much longer segment."""
-    clear = segments[segments["score"] > _CLEAR_SCORE]
-    candidate, segment = overlapping_pairs(
-        np.zeros(len(candidates)),
-        candidates["first"],
-        candidates["stop"],
-        np.zeros(len(clear)),
-        clear["first"],
-        clear["stop"],
-    )
-    inner, outer = (
-        table[["first", "stop"]].to_numpy()[rows]
-        for table, rows in ((candidates, candidate), (clear, segment))
-    )
+    segments = segments[segments["score"] > _CLEAR_SCORE]
+    clear = segments[["first", "stop"]].to_numpy()
+    candidate, segment = overlapping_rows(candidates, clear)
+    inner, outer = candidates[candidate], clear[segment]
     width = inner[:, 1] - inner[:, 0]
     shared = np.minimum(inner[:, 1], outer[:, 1]) - np.maximum(inner[:, 0], outer[:, 0])
     longer = (2 * shared > width) & (outer[:, 1] - outer[:, 0] > 1.5 * width + 2 * END_REACH)
     return pd.DataFrame(
-        {"candidate": candidate[longer], "sample": clear["sample"].to_numpy()[segment[longer]]}
+        {"candidate": candidate[longer], "sample": segments["sample"].to_numpy()[segment[longer]]}
     )

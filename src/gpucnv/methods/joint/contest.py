@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import overlapping_pairs
 from gpucnv.kernels.em import TWO_PLACES
-from gpucnv.methods.joint.genotyping import PHRED
+from gpucnv.store.findings import PHRED
 
 # Fewer carriers than this are not a cluster: at one probe they cannot be told from wild values.
 LEAST_CLUSTER = 3
@@ -49,7 +49,7 @@ class Contest:
         members, probability = self._carriers.groupby("variant").indices, np.zeros(len(variants))
         ranked: Any = variants.sort_values(["support", "score"], ascending=False, kind="stable")
         for variant in ranked.itertuples():
-            probability[variant.Index] = self._judge(variant, members[variant.Index].tolist())
+            probability[variant.Index] = self._judge(variant, list(map(int, members[variant.Index])))
         return probability
 
     def verdicts(self) -> pd.DataFrame:

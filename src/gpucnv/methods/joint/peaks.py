@@ -19,11 +19,11 @@ _CORRELATION_EVIDENCE = 9.0
 # Kurtosis less squared skewness is 2.5 for clipped normal noise, and falls to 1 for two tight clusters.
 _CLUSTERED_SHAPE = 2.0
 _CLUSTERED_NOISE = 1.5
-# Where probes lie further apart than this, most CNVs cover just one.
-TYPICAL_LENGTH = 15_000
 
 
-def find_peaks(sums: CohortSums, tile: Tile, probe_noise: NDArray, thresholds: NDArray, spacing: float) -> NDArray[np.int64]:
+def find_peaks(
+    sums: CohortSums, tile: Tile, probe_noise: NDArray, thresholds: NDArray, sparse: bool
+) -> NDArray[np.int64]:
     """(peaks, 2) first and stop rows of the peaks that begin in the tile's own rows."""
     n, *powers = np.asarray(sums.moments)
     mean, second, third, fourth = (power / np.maximum(n, 1) for power in powers)
@@ -31,7 +31,9 @@ def find_peaks(sums: CohortSums, tile: Tile, probe_noise: NDArray, thresholds: N
     skewness = (third - 3 * mean * variance - mean**3) / variance**1.5
     kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
     clustered = np.flatnonzero(
-        ((kurtosis - skewness**2 < _CLUSTERED_SHAPE) | (spacing > TYPICAL_LENGTH)) & (probe_noise > _CLUSTERED_NOISE) & (n >= _LEAST_SAMPLES)
+        ((kurtosis - skewness**2 < _CLUSTERED_SHAPE) | sparse)
+        & (probe_noise > _CLUSTERED_NOISE)
+        & (n >= _LEAST_SAMPLES)
     )
 
     pairs = np.minimum(n[:-1], n[1:])
@@ -69,6 +71,8 @@ def _correlated_runs(correlation: NDArray, n: NDArray, stretch: NDArray) -> NDAr
     starts = np.flatnonzero(np.r_[True, (np.diff(high) > 3) | (np.diff(stretch[high]) != 0)])
     evidence = np.add.reduceat(n[high] * excess[high] ** 2 / 2 - 1, starts)
     # A flank that correlates faintly would outweigh the CNV's probes, which look noisy.
-    strong = excess[high] > 0.4 * np.repeat(np.maximum.reduceat(excess[high], starts), np.diff(starts, append=len(high)))
+    strong = excess[high] > 0.4 * np.repeat(
+        np.maximum.reduceat(excess[high], starts), np.diff(starts, append=len(high))
+    )
     first = np.minimum.reduceat(np.where(strong, high, len(n)), starts)
     return np.c_[first, np.maximum.reduceat(high * strong, starts) + 2][evidence > _CORRELATION_EVIDENCE]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.genome.intervals import overlapping_pairs
+from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.calibration import EDGES, fit_tails
 from gpucnv.kernels.likelihood import Platform, make_platform
@@ -57,7 +57,8 @@ def learn_platform(correction: Correction, runner: Runner) -> tuple[Platform, ND
 
 
 def _observe(scanner: Scanner, block: Block) -> Arrays:
-    histogram, segments, evidence = np.zeros((2, len(EDGES) - 1), np.int64), [no_segments()], {}
+    histogram, segments = np.zeros((2, len(EDGES) - 1), np.int64), [no_segments()]
+    evidence: dict[int, NDArray] = {}
     for look in scanner.looks(block):
         segments.append(look.segments)
         # A lone claimed probe is as likely wild as a CNV, and leaving it out would hide the tail.
@@ -65,7 +66,9 @@ def _observe(scanner: Scanner, block: Block) -> Arrays:
         lone[1:-1] = ~(look.claimed[:-2] | look.claimed[2:])
         z = np.asarray(look.z)[look.tile.own][((lone | ~look.claimed) & look.trusted)[look.tile.own]]
         z, n_bins = z[np.abs(z) > 0], histogram.shape[1]
-        bins = np.minimum(np.sqrt(np.abs(z) / EDGES[1]), n_bins - 1).astype(np.uint8) + np.uint8(n_bins) * (z > 0)
+        bins = np.minimum(np.sqrt(np.abs(z) / EDGES[1]), n_bins - 1).astype(np.uint8) + np.uint8(n_bins) * (
+            z > 0
+        )
         histogram += np.bincount(bins, minlength=histogram.size).reshape(2, -1)
         key = look.tile.rows.start
         evidence[key] = evidence.get(key, 0) + look.sums.evidence[..., look.tile.own][..., ::4]
@@ -84,8 +87,8 @@ def _levels(segments: pd.DataFrame, n_samples: int) -> tuple[float, float]:
     At a common CNV the probes' offsets are not yet those of two copies.
     """
     clear = segments[(segments["score"] > _CLEAR_SCORE) & (segments["probes"] >= _CLEAR_PROBES)]
-    interval = np.zeros(len(clear)), clear["first"], clear["stop"]
-    company = np.bincount(overlapping_pairs(*interval, *interval)[0], minlength=len(clear))
+    ends = clear[["first", "stop"]].to_numpy()
+    company = np.bincount(overlapping_rows(ends, ends)[0], minlength=len(clear))
     usual = np.asarray(make_platform(False).levels)[[1, 3]]
     observed, information = np.zeros(2), np.zeros(2)
     for index, level in enumerate(usual):

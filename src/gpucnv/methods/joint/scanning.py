@@ -41,13 +41,19 @@ class Scanner:
 
     def __call__(self, thresholds: NDArray, block: Block) -> Arrays:
         """A block's ``segments`` and the ``peaks`` that pass the thresholds."""
-        segments, totals = [no_segments()], {}
+        segments = [no_segments()]
+        totals: dict[int, Look] = {}
         for look in self.looks(block):
             segments.append(look.segments)
-            key = look.tile.rows.start
-            earlier = [totals[key].sums] if key in totals else []
-            totals[key] = look._replace(sums=jax.tree.map(lambda *parts: sum(parts), look.sums, *earlier))
-        peaks = [find_peaks(look.sums, look.tile, look.probe_noise, thresholds, block.layout.spacing) for look in totals.values()]
+            total = totals.setdefault(look.tile.rows.start, look)
+            if total is not look:
+                totals[look.tile.rows.start] = total._replace(
+                    sums=jax.tree.map(np.add, total.sums, look.sums)
+                )
+        peaks = [
+            find_peaks(look.sums, look.tile, look.probe_noise, thresholds, block.layout.sparse)
+            for look in totals.values()
+        ]
         return {
             "segments": pd.concat(segments),
             "peaks": np.concatenate([np.empty((0, 2), np.int64), *peaks]),

@@ -6,34 +6,37 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.genome.intervals import overlapping_pairs
+from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.kernels.em import TWO_PLACES
+from gpucnv.kernels.likelihood import Platform
 from gpucnv.methods.joint.contest import LEAST_CLUSTER, Contest, overlapping_calls, pooled_evidence
-from gpucnv.methods.joint.peaks import TYPICAL_LENGTH
+from gpucnv.store.layout import Layout
 
 # Classes of width by their least number of probes, with the independent windows that start at a probe.
 _LEAST_WIDTH = np.array([1, 2, 3, 5, 9, 25])
 _WINDOWS_PER_PROBE = np.array([1, 1, 1.5, 1.5, 1, 0.1])
-_CLUSTER_EVIDENCE = 5.0
+_COMMON_FREQUENCY, _CLUSTER_EVIDENCE = 0.1, 5.0
+_TYPICAL_CNV_LENGTH, _LONG_PROBE = 15_000, 100
 
 # Before the data speak: this many variants in this many probes, and one of every class of width.
 _PRIOR_VARIANTS, _PRIOR_PROBES = 0.3, 5000
 _MOST_DENSITY = 2e-3
 
 
-def outvoted(loci: pd.DataFrame, least_step: float) -> NDArray[np.int64]:
-    """The candidates that mostly lie within a better one, and take another cluster for the expected ploidy."""
-    first, stop, evidence, centre = (loci[name].to_numpy() for name in ("first", "stop", "evidence", "centre"))
-    interval = np.zeros(len(loci)), first, stop
-    a, b = overlapping_pairs(*interval, *interval)
-    shared = np.minimum(stop[a], stop[b]) - np.maximum(first[a], first[b])
-    within = 2 * shared >= stop[a] - first[a]
-    # Only a common variant leaves the expected ploidy in doubt.
-    common = loci["margin"].to_numpy() < np.inf
-    return a[within & common[a] & common[b] & (evidence[b] > evidence[a]) & (np.abs(centre[a] - centre[b]) > least_step)]
+def without_outvoted(carriers: pd.DataFrame, loci: pd.DataFrame, platform: Platform) -> pd.DataFrame:
+    """Drop each common candidate that mostly lies within a better one, yet sees two copies elsewhere."""
+    common = loci[loci["frequency"] > _COMMON_FREQUENCY]
+    first, stop, evidence, centre = (
+        common[name].to_numpy() for name in ("first", "stop", "evidence", "centre")
+    )
+    a, b = overlapping_rows(np.c_[first, stop], np.c_[first, stop])
+    within = 2 * (np.minimum(stop[a], stop[b]) - np.maximum(first[a], first[b])) >= stop[a] - first[a]
+    disagree = np.abs(centre[a] - centre[b]) > 0.6 * platform.levels[3]
+    outvoted = common.index[a[within & disagree & (evidence[b] > evidence[a])]]
+    return carriers[~carriers["locus"].isin(outvoted)].reset_index(drop=True)
 
 
-def select_calls(loci: pd.DataFrame, carriers: pd.DataFrame, n_probes: int, spacing: float) -> pd.DataFrame:
+def select_calls(loci: pd.DataFrame, carriers: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     """Mark each possible call as ``kept`` or ``displaced``, with its ``quality``.
 
     A variant is a locus's losses or its gains. Variants are taken best first. A sample that already
@@ -44,12 +47,12 @@ def select_calls(loci: pd.DataFrame, carriers: pd.DataFrame, n_probes: int, spac
     variants = _variants(loci, carriers)
     group = variants["group"].to_numpy()
     single = variants["places"].to_numpy() < TWO_PLACES
-    variants["doubt"] = np.where(single, _log_artefact_share(variants, single, spacing), -np.inf)
+    variants["doubt"] = np.where(single, _log_artefact_share(variants, single, layout), -np.inf)
     n_samples = int(np.max(loci["fitted"].to_numpy(), initial=1))
     overlaps, probability = overlapping_calls(carriers), np.zeros(len(variants))
     for _ in range(2):
         found = np.bincount(group, probability, 2 * len(_LEAST_WIDTH)).reshape(2, -1)
-        variants["prior"] = np.log(_density(found, n_probes, n_samples)).ravel()[group]
+        variants["prior"] = np.log(_density(found, layout.n_probes, n_samples)).ravel()[group]
         contest = Contest(carriers, overlaps)
         probability = contest.hold(variants)
     return contest.verdicts()
@@ -58,50 +61,46 @@ def select_calls(loci: pd.DataFrame, carriers: pd.DataFrame, n_probes: int, spac
 def _density(found: NDArray, n_probes: int, n_samples: int) -> NDArray:
     """Variants per window and per unit of log frequency, from (rare or common, width class) counts."""
     total = found.sum(axis=1, keepdims=True)
-    per_probe = (total + _PRIOR_VARIANTS) / (n_probes + _PRIOR_PROBES) * (found + 1) / (total + found.shape[1])
+    per_probe = (
+        (total + _PRIOR_VARIANTS) / (n_probes + _PRIOR_PROBES) * (found + 1) / (total + found.shape[1])
+    )
     log_frequencies = np.array([[1.5], [max(log(n_samples) - 1, 1)]])
     return np.minimum(per_probe / _WINDOWS_PER_PROBE / log_frequencies, _MOST_DENSITY)
 
 
-def _log_artefact_share(variants: pd.DataFrame, single: NDArray[np.bool_], spacing: float) -> float:
+def _log_artefact_share(variants: pd.DataFrame, single: NDArray[np.bool_], layout: Layout) -> float:
     """The log share of one-probe clusters that are not CNVs.
 
     A SNP under a short probe splits a cohort just as a CNV does. Only the numbers tell: where probes
     are dense, CNVs of one probe are no commoner than those of a few.
     """
+    if layout.sparse or layout.probe_length >= _LONG_PROBE:
+        return -np.inf
     common = (variants["k"] >= LEAST_CLUSTER) & (variants["evidence"] > _CLUSTER_EVIDENCE)
     clusters = (common & single).sum()
     wider = variants.loc[common & ~single & (variants["places"] < 5), "first"].nunique()
-    plausible = (wider + 2) * max((spacing / TYPICAL_LENGTH) ** 2, 0.5)
+    plausible = (wider + 2) / 2 * max(layout.spacing / _TYPICAL_CNV_LENGTH, 1)
     return log(1 - plausible / clusters) if clusters > plausible else -np.inf
 
 
 def _variants(loci: pd.DataFrame, carriers: pd.DataFrame) -> pd.DataFrame:
+    """Each variant's number of carriers ``k``, their summed ``support``, its evidence, and its class."""
     counted = carriers["passed"] & (carriers["log_odds"] > 0)
-    variants = (
-        carriers.assign(
-            k=counted, log_ratio=carriers["log_ratio"] * counted, support=carriers["score"] * counted
-        )
-        .groupby("variant")
-        .agg(
-            {
-                "locus": "first",
-                "direction": "first",
-                "k": "sum",
-                "log_ratio": "sum",
-                "support": "sum",
-                "score": "max",
-            }
-        )
-        .join(loci[["first", "stop", "places", "evidence", "fitted"]], on="locus")
-    )
+    sums = {
+        "k": counted,
+        "log_ratio": carriers["log_ratio"] * counted,
+        "support": carriers["score"] * counted,
+    }
+    rules = {"locus": "first", "score": "max"} | dict.fromkeys(sums, "sum")
+    variants = carriers.assign(**sums).groupby("variant").agg(rules)
+    variants = variants.join(loci[["first", "stop", "places", "evidence", "fitted"]], on="locus")
+    # The mixture's evidence belongs to a locus's stronger direction. The other must bring its own.
     own = pd.Series(
         map(pooled_evidence, variants["log_ratio"], variants["k"], variants["fitted"]), variants.index, float
     )
-    second = own.groupby(variants["locus"]).rank(method="first", ascending=False) > 1
+    weaker = own.groupby(variants["locus"]).rank(method="first", ascending=False) > 1
     width = np.searchsorted(_LEAST_WIDTH, variants["stop"] - variants["first"], "right") - 1
     return variants.assign(
-        evidence=variants["evidence"].where(~second, np.minimum(own, variants["evidence"])),
-        
+        evidence=variants["evidence"].where(~weaker, np.minimum(own, variants["evidence"])),
         group=width + len(_LEAST_WIDTH) * (variants["k"] >= LEAST_CLUSTER),
     )

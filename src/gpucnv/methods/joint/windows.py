@@ -5,17 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucnv.genome.intervals import expand_ranges
 from gpucnv.kernels.scales import response, to_working
-from gpucnv.methods.joint.candidates import END_REACH
 from gpucnv.store.arrays import read_array
-from gpucnv.store.layout import pad, padded_width
+from gpucnv.store.layout import padded_width
 from gpucnv.store.model import Correction
 
+# How far outward genotyping can move an end.
+END_REACH = 4
 # A long candidate keeps single probes at its ends, and between them the means of evenly spread runs.
-_END_ROWS, _MIDDLE_ROWS, _LONGEST_RUN = 8, 8, 16
-_INNER_ROWS = 2 * _END_ROWS + _MIDDLE_ROWS
-ROWS = _INNER_ROWS + 2 * END_REACH
+END_ROWS, _MIDDLE_ROWS, _LONGEST_RUN = 8, 8, 16
+ROWS = 2 * (END_REACH + END_ROWS) + _MIDDLE_ROWS
 
 
 class Windows(NamedTuple):
@@ -33,69 +32,78 @@ class Windows(NamedTuple):
         A row's first probe, and whether it lies in the candidate.
     """
 
-    residual: NDArray[np.float32]
-    coefficients: NDArray[np.float32]
-    noise: NDArray[np.float32]
-    typical: NDArray[np.float32]
-    weight: NDArray[np.float32]
+    residual: NDArray
+    coefficients: NDArray
+    noise: NDArray
+    typical: NDArray
+    weight: NDArray
     row: NDArray[np.int64]
     inside: NDArray[np.bool_]
 
+    def ends(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        first = np.where(self.inside, self.row, np.iinfo(np.int64).max).min(axis=1)
+        return first, np.where(self.inside, self.row, 0).max(axis=1) + 1
+
+    def places(self) -> NDArray:
+        """How many rows each candidate has, counting replicates once."""
+        return (self.weight * self.inside).sum(axis=1)
+
+    def mean_offset(self) -> NDArray:
+        precision = self.weight * self.inside / self.noise**2 + 1e-12
+        return np.average(self.coefficients[..., 0], axis=1, weights=precision)
+
 
 def gather_windows(correction: Correction, first: NDArray, stop: NDArray) -> Windows:
-    layout = correction.layout
-    row, length = _rows(first[:, None], stop[:, None])
-    inside = (row >= first[:, None]) & (row < stop[:, None])
-    near = layout.stretch(np.clip(row, first[:, None], stop[:, None] - 1)) == layout.stretch(row)
-    usable = near & (row < np.minimum(stop + END_REACH, layout.n_probes)[:, None])
-    row_read = np.where(usable, row, first[:, None])
+    layout, first, stop = correction.layout, first[:, None], stop[:, None]
+    row, length = _rows(first, stop)
+    near = layout.stretch(np.clip(row, first, stop - 1)) == layout.stretch(row)
+    usable = near & (row < np.minimum(stop + END_REACH, layout.n_probes))
+    # (candidates, rows, probes of a row), where a short row repeats its last probe.
+    members = np.where(usable, row, first)[..., None] + np.minimum(
+        np.arange(_LONGEST_RUN), length[..., None] - 1
+    )
+    needed, position = np.unique(members, return_inverse=True)
+    position = position.reshape(members.shape)
 
-    owner, member = expand_ranges(row_read.ravel(), (row_read + length).ravel())
-    needed, position = np.unique(member, return_inverse=True)
     coefficients, noise, weight = (read_array(array, needed) for array in correction.probes)
-    log2 = [read_array(correction.log2, (needed, columns)) for columns in layout.sample_tiles()]
-    residual = pad(np.hstack(log2), padded_width(layout.n_samples), axis=1)
-    if correction.depth:
-        residual = np.asarray(to_working(residual, True) * response(coefficients[:, :1], True))
+    residual = np.full((len(needed), padded_width(layout.n_samples)), np.nan, np.float32)
+    for columns in layout.sample_tiles():
+        residual[:, columns] = read_array(correction.log2, (needed, columns))
+    residual = to_working(residual, correction.depth) * response(coefficients[:, :1], correction.depth)
 
-    starts = np.searchsorted(owner, np.arange(row.size))
-    runs = np.flatnonzero(length.ravel() > 1)
-    members = np.minimum(np.arange(_LONGEST_RUN), length.ravel()[runs, None] - 1)
-    precision = np.where(
-        np.arange(_LONGEST_RUN) == members,
-        np.nan_to_num(weight / noise**2)[position[starts[runs, None] + members]],
-        0,
+    runs = length > 1
+    precision = np.nan_to_num(weight / noise**2)[position[runs]] * (
+        np.arange(_LONGEST_RUN) < length[runs, None]
     )
 
     def by_row(values: NDArray) -> NDArray:
         """Single probes as they are, and runs as their precision-weighted means."""
-        rows = values[position[starts]]
-        of_runs = values[position[starts[runs, None] + members]]
-        share = np.where(np.isnan(of_runs), 0, precision[..., None])
-        total = share.sum(axis=1)
-        rows[runs] = (share * np.nan_to_num(of_runs)).sum(axis=1) / np.where(total > 0, total, np.nan)
-        return rows.reshape(*row.shape, -1)
+        rows, of_runs = values[position[..., 0]], values[position[runs]]
+        missing = np.isnan(of_runs)
+        total, share = (
+            np.einsum("rp,rps->rs", precision, x) for x in (np.where(missing, 0, of_runs), ~missing)
+        )
+        rows[runs] = total / np.where(share > 0, share, np.nan)
+        return rows
 
-    row_noise, row_weight = noise[position[starts]], weight[position[starts]]
+    row_noise, row_weight = noise[position[..., 0]], weight[position[..., 0]]
     row_noise[runs], row_weight[runs] = np.maximum(precision.sum(axis=1), 1e-6) ** -0.5, 1
-    row_noise, row_weight = row_noise.reshape(row.shape), row_weight.reshape(row.shape)
     usable &= ~np.isnan(row_noise)
     return Windows(
-        by_row(residual),
-        np.nan_to_num(by_row(coefficients)),
-        np.where(usable, row_noise, 1),
-        (length**-0.5).astype(np.float32),
-        np.where(usable, row_weight, 0),
-        row,
-        inside,
+        residual=by_row(residual),
+        coefficients=np.nan_to_num(by_row(coefficients)),
+        noise=np.where(usable, row_noise, 1),
+        typical=length.astype(np.float32) ** -0.5,
+        weight=np.where(usable, row_weight, 0),
+        row=row,
+        inside=(row >= first) & (row < stop),
     )
 
 
 def _rows(first: NDArray, stop: NDArray) -> tuple[NDArray, NDArray]:
     """Each row's first probe and number of probes."""
     index = np.arange(ROWS) - END_REACH
-    middle = np.maximum(stop - first - 2 * _END_ROWS, _MIDDLE_ROWS)
-    part = np.clip(index - _END_ROWS, 0, _MIDDLE_ROWS)
-    skipped = part * middle // _MIDDLE_ROWS - part
-    row = first + index + skipped
+    middle = np.maximum(stop - first - 2 * END_ROWS, _MIDDLE_ROWS)
+    part = np.clip(index - END_ROWS, 0, _MIDDLE_ROWS)
+    row = first + index + part * middle // _MIDDLE_ROWS - part
     return row, np.minimum(np.diff(row, append=row[:, -1:] + 1), _LONGEST_RUN)

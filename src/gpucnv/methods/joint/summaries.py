@@ -1,0 +1,60 @@
+"""One value per sample and candidate, with an honest variance."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucnv.kernels import loci
+from gpucnv.kernels.mixture import Genotypes, Summaries
+from gpucnv.kernels.spread import quantile
+from gpucnv.methods.joint.batches import batch_shifts
+from gpucnv.methods.joint.setting import Setting
+from gpucnv.methods.joint.windows import Windows
+
+# Neighbouring probes share their drift, and a sample's wave, over about this many probes.
+_DRIFT_PROBES, _WAVE_PROBES = 32, 128
+# A long candidate is sampled at this many places, so no more average out.
+_MOST_INDEPENDENT = 8
+_LEAST_CENTRE_SD = 0.01
+_MOST_DF, _LEAST_WILD = 50, -80
+
+
+def summarise(windows: Windows, eligible: NDArray[np.bool_], setting: Setting) -> Summaries:
+    """Each sample's level with the probes' offsets left in, since carriers may have moved those."""
+    platform, baseline = setting.platform, setting.baseline
+    per_locus = windows.residual, windows.noise, windows.weight * windows.inside
+    value, variance = setting.run(loci.summarise, per_locus, setting.noise, platform)
+
+    first, stop = windows.ends()
+    width, places = stop - first, np.maximum(windows.places(), 1)
+    drifts, waves = (np.minimum(1 + width / n, _MOST_INDEPENDENT) for n in (_DRIFT_PROBES, _WAVE_PROBES))
+    variance += np.outer(1 / drifts, setting.drift**2)
+    # The wave is removed around a short CNV, but not from under a long one.
+    variance += np.outer(np.minimum(width / _WAVE_PROBES, 1) / waves, setting.waviness**2)
+    # Noise was measured on residuals, and a sample in a small cohort pulls the fit toward itself.
+    variance /= 1 - setting.leverage
+
+    centre_variance = baseline.prior_sd[0] ** 2 / places + baseline.offset_drift**2 + _LEAST_CENTRE_SD**2
+    return Summaries(
+        value=value + windows.mean_offset()[:, None],
+        variance=variance,
+        fitted=eligible & setting.passed & ~np.isnan(value),
+        # Tails thin out as probes are averaged.
+        df=np.minimum(np.outer(np.maximum(places - 0.5, 1), platform.df), _MOST_DF),
+        wild=np.maximum(np.outer(0.4 + 0.6 * places, platform.wild), _LEAST_WILD),
+        centre_sd=np.sqrt(centre_variance),
+        places=places,
+    )
+
+
+def without_batches(summaries: Summaries, setting: Setting, known: Genotypes | None) -> Summaries:
+    """Take out each batch's shift, judged apart from the genotypes that are `known` so far."""
+    if setting.batch.max() < 1:
+        return summaries
+    value = np.where(summaries.fitted, summaries.value, np.nan)
+    if known:
+        value -= np.where(known.log_odds > 0, known.variant_shift, 0)
+    deviation = value - quantile(value, axis=1)[:, None]
+    # What lies nearer to another copy number is a genotype, not a batch.
+    deviation[np.abs(deviation) > 0.6 * setting.gain_level] = np.nan
+    shifts = batch_shifts(deviation, summaries.variance, setting.batch)
+    return summaries._replace(value=summaries.value - shifts)
