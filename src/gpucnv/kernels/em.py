@@ -52,6 +52,7 @@ class _Prior(NamedTuple):
     least_spacing: jax.Array
     zero_sd: jax.Array
     trust: jax.Array
+    single: jax.Array
 
     def usual_spacing(self, centre: jax.Array) -> jax.Array:
         return jnp.maximum(1 + self.slope * centre, 0.1)
@@ -100,6 +101,7 @@ def _prior(data: Summaries, platform: Platform, depth: bool) -> _Prior:
         zero_sd * platform.levels[0],
         # One probe may well be noisy; that several are so together, hardly.
         jnp.minimum(1.5 * data.places**3, 40),
+        single,
     )
 
 
@@ -145,8 +147,11 @@ def _move_clusters(mixture: Mixture, totals: _Totals, prior: _Prior, platform: P
     usual = prior.usual_spacing(centre)
     spacing = jnp.clip(spacing, prior.least_spacing * usual, 2 * usual)
 
-    inflation = _rescaled(inflation, totals.noise_squares, totals.noise_people, prior.trust)
-    beyond_noise = (totals.squares - totals.noise_squares)[1:], (totals.people - totals.noise_people)[1:]
+    inflation = _rescaled(inflation, totals.noise_squares.sum(), totals.noise_people.sum(), prior.trust)
+    beyond_noise = (
+        jnp.stack([part[0].sum(), part[1:].sum()])
+        for part in (totals.squares - totals.noise_squares, totals.people - totals.noise_people)
+    )
     scatter = jnp.minimum(_rescaled(scatter, *beyond_noise, _SCATTER_TRUST), _MOST_SCATTER)
     zero = jnp.minimum(zero, 2.2 * spacing * platform.levels[1])
     return Mixture(centre, spacing, zero, inflation, scatter, alleles)
@@ -154,7 +159,7 @@ def _move_clusters(mixture: Mixture, totals: _Totals, prior: _Prior, platform: P
 
 def _rescaled(factor: jax.Array, squares: jax.Array, people: jax.Array, trust: ArrayLike) -> jax.Array:
     """The next factor on one part of the variance, shrunk toward one."""
-    return (factor * squares.sum() + trust) / (people.sum() + trust)
+    return (factor * squares + trust) / (people + trust)
 
 
 def _count_alleles(alleles: jax.Array, people: jax.Array) -> jax.Array:
@@ -176,11 +181,11 @@ def _log_prior(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platf
         - jnp.log(1 + spacing_information * prior.spacing_sd**2) / 2
         - ((zero - spacing * platform.levels[0]) / prior.zero_sd) ** 2 / 2
         - prior.trust * (jnp.log(inflation) + 1 / inflation - 1) / 2
-        - _SCATTER_TRUST * (jnp.log(scatter) + 1 / scatter - 1) / 2
+        - _SCATTER_TRUST * (jnp.log(scatter) + 1 / scatter - 1).sum() / 2
         - (_FREQUENCY_COST * alleles).sum()
         - _EXTRA_ALLELE_COST * jnp.maximum((present & (ALLELES != 1)).sum() - 1, 0)
         - _NO_REFERENCE_COST * (~present[1] & (n > 10))
     )
     # A cohort that is all alike shows a quirk of the probes or of the reference, not a variant.
     commonest = jnp.where(COPIES[:, None] != _PLOIDIES, totals.people, 0).sum(axis=1).max()
-    return log_prior - 1e4 * ((n > 3.5) & (commonest > n - 0.5))
+    return log_prior - 1e4 * (((n > 3.5) | prior.single) & (commonest > n - 0.5))

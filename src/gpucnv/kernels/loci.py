@@ -4,15 +4,18 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from gpucnv.kernels.likelihood import Platform, log_likelihood
+from gpucnv.kernels.likelihood import Platform, log_likelihood, shift
+from gpucnv.kernels.mixture import Mixture, fitted_platform
 from gpucnv.kernels.regression import Design, fit_rows, predict, student_weight
 
 
 @jax.jit
 def summarise(
     residual: jax.Array, row_noise: jax.Array, inside: jax.Array, sample_noise: jax.Array, platform: Platform
-) -> tuple[jax.Array, jax.Array]:
-    """Each sample's robust mean over the rows inside each locus, and its variance: (loci, samples).
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """Each sample's robust mean over the rows inside each locus, its variance, and its number of probes.
+
+    All are (loci, samples). A probe that is far noisier than the others hardly counts.
 
     `inside` is the (loci, rows) weight of each row. The variance grows where a sample's probes
     disagree, so a mean that rests on a few wild probes counts for little.
@@ -34,16 +37,17 @@ def summarise(
 
     mean, error = lax.fori_loop(0, 4, reweight, mean_by(weight / variance))
     # One probe keeps its own scale; many reach the large-sample variance of Student's estimator.
-    n = weight.sum(axis=1)
-    return mean, error * (df + 3 - 2 / jnp.maximum(n, 1)) / (df + 1)
+    effective = (weight / variance).sum(axis=1) ** 2 / (weight / variance**2).sum(axis=1)
+    n = jnp.fmax(jnp.minimum(weight.sum(axis=1), 1.25 * effective), 1)
+    return mean, error * (df + 3 - 2 / n) / (df + 1), n
 
 
 @jax.jit
 def row_support(
     residual: jax.Array,
     row_noise: jax.Array,
-    centre: jax.Array,
-    spacing: jax.Array,
+    level: jax.Array,
+    mixture: Mixture,
     variant: jax.Array,
     carrier: jax.Array,
     fitted: jax.Array,
@@ -53,21 +57,26 @@ def row_support(
 ) -> jax.Array:
     """How much better each row is explained as part of its locus than as flank: (loci, rows).
 
-    Inside a locus the residuals of non-carriers lie at `centre`, and a sample has the `variant` copy
+    Inside a locus the residuals of non-carriers lie at `level`, and a sample has the `variant` copy
     number with probability `carrier`.
     """
 
     def one_locus(
-        residual: jax.Array, noise: jax.Array, centre: jax.Array, variant: jax.Array, spacing: jax.Array
-    ) -> tuple[jax.Array, ...]:
-        scaled = platform._replace(levels=spacing * platform.levels)
-        cases = (residual - centre, variant), (residual - centre, ploidy), (residual, ploidy)
-        return tuple(log_likelihood(value, noise, copies, ploidy, scaled) for value, copies in cases)
+        residual: jax.Array, noise: jax.Array, level: jax.Array, mixture: Mixture, variant: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        own = fitted_platform(mixture, platform)
+
+        def support(copies: jax.Array) -> jax.Array:
+            # Zero copies is so diffuse that only its level should count, not its spread.
+            alike = jnp.where(copies == 0, 0, ploidy)
+            flank = log_likelihood(residual + shift(alike, ploidy, own), noise, alike, ploidy, own)
+            return log_likelihood(residual - level, noise, copies, ploidy, own) - flank
+
+        return support(variant), support(ploidy)
 
     noise = row_noise[..., None] * sample_noise
-    changed, unchanged, flank = jax.vmap(one_locus)(residual, noise, centre, variant, spacing)
-    inside = unchanged + carrier[:, None] * (changed - unchanged)
-    return jnp.where(fitted[:, None], inside - flank, 0).sum(axis=-1)
+    changed, unchanged = jax.vmap(one_locus)(residual, noise, level, mixture, variant)
+    return jnp.where(fitted[:, None], unchanged + carrier[:, None] * (changed - unchanged), 0).sum(axis=-1)
 
 
 @jax.jit

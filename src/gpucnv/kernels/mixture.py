@@ -19,6 +19,8 @@ _PAIRS = (ALLELES[:, None, None] + ALLELES[:, None] == COPIES).astype(np.float32
 _SINGLES = np.eye(len(ALLELES), len(COPIES), dtype=np.float32)
 # Allows for the mixed ancestry of a cohort, which makes homozygotes commoner.
 _INBREEDING = 0.05
+# The least log density that float32 can still add up.
+_LEAST_WILD = -80
 # How carriers of one copy number differ, as a share of their shift. Single probes differ more.
 _CARRIER_SCATTER = np.array([0.25, 0.1, 0, 0.1, 0.1, 0.1, 0.2], np.float32)
 
@@ -28,29 +30,31 @@ class Summaries(NamedTuple):
 
     Attributes
     ----------
-    value, variance, fitted
-        (loci, samples): the uncentred level, NaN if missing; its variance; whether it shapes the fit.
-    df, wild
-        (loci, 2) tails of a value, as in `Platform`.
+    value, variance, probes, fitted
+        (loci, samples): the uncentred level, NaN if missing; its variance; how many probes it rests
+        on; whether it shapes the fit.
+    most_df
+        (loci, 2) a limit on the degrees of freedom below and above a level.
     centre_sd
         (loci,) how far from zero the level of the expected ploidy usually lies.
     places
-        (loci,) how many probes a value stands for, counting replicates once.
+        (loci,) how many probes the locus has, counting replicates once.
     """
 
     value: Any
     variance: Any
+    probes: Any
     fitted: Any
-    df: Any
-    wild: Any
+    most_df: Any
     centre_sd: Any
     places: Any
 
 
 class Mixture(NamedTuple):
-    """Parameters, (loci,) each but for `alleles`, (loci, 4).
+    """Parameters, (loci,) each but for `scatter`, (loci, 2), and `alleles`, (loci, 4).
 
-    `inflation` multiplies the values' variances, and `scatter` those between carriers.
+    `inflation` multiplies the values' variances, and `scatter` those between people with zero
+    copies and between other carriers.
     """
 
     centre: Any
@@ -101,21 +105,29 @@ def proportions(alleles: jax.Array) -> jax.Array:
     return jnp.stack(shares, axis=1) + 1e-30
 
 
+def fitted_platform(mixture: Mixture, platform: Platform) -> Platform:
+    """The platform with one locus's own levels."""
+    return platform._replace(levels=jnp.where(COPIES, mixture.spacing * platform.levels, mixture.zero))
+
+
 def clusters(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform) -> Clusters:
     spaced = platform._replace(levels=mixture.spacing * platform.levels)
-    level = shift(
-        COPIES[:, None], ploidy, spaced._replace(levels=jnp.where(COPIES, spaced.levels, mixture.zero))
-    )
+    level = shift(COPIES[:, None], ploidy, fitted_platform(mixture, platform))
     value = within_levels(jnp.nan_to_num(data.value - mixture.centre), spaced)
     scatter = jnp.minimum(_CARRIER_SCATTER, platform.scatter)[:, None] * level
     deviation, variance = (
         value - level,
-        mixture.inflation * data.variance + jnp.where(COPIES[:, None], mixture.scatter, 1) * scatter**2,
+        mixture.inflation * data.variance + jnp.where(COPIES[:, None], *mixture.scatter[::-1]) * scatter**2,
     )
-    df, shares = by_side(deviation, data.df), proportions(mixture.alleles)
+    # Tails thin out as probes are averaged, and it takes several wild probes to make a wild mean.
+    df = jnp.minimum(
+        by_side(deviation, platform.df) * jnp.maximum(data.probes - 0.5, 1), by_side(deviation, data.most_df)
+    )
+    wild = jnp.maximum(by_side(value, platform.wild) * (0.4 + 0.6 * data.probes), _LEAST_WILD)
+    shares = proportions(mixture.alleles)
     prior = jnp.where(ploidy == 1, shares[:, :1], shares[:, 1:])
     density = student_log_density(deviation, variance, df)
-    return Clusters(level, deviation, variance, df, density, prior, by_side(value, data.wild))
+    return Clusters(level, deviation, variance, df, density, prior, wild)
 
 
 @jax.jit

@@ -75,8 +75,10 @@ def fit_rows(values: jax.Array, design: Design, typical: ArrayLike = 1.0) -> tup
     terms, noise, prior_precision, covariance, reach = map(jnp.asarray, design)
     values = jnp.where(jnp.isnan(noise), jnp.nan, values)
     n = count(~jnp.isnan(values))
-    # In a handful of columns a large residual is more likely a CNV than a noisy row.
+    # In a handful of columns a large residual is more likely a CNV than a noisy or an odd row.
     prior_n = 8 + 200 / jnp.maximum(n, 1)
+
+    prior_df = (_DF + 45 / jnp.maximum(n, 1))[..., None]
 
     def shrunk(total: jax.Array) -> jax.Array:
         return (total + prior_n * typical**2) / (n + prior_n)
@@ -88,7 +90,7 @@ def fit_rows(values: jax.Array, design: Design, typical: ArrayLike = 1.0) -> tup
         pull = z * student_weight(z**2 / variance[..., None])
         gradient = predict(pull, jnp.nan_to_num(terms / noise[:, None]).T)
         restoring = coefficients * prior_precision
-        gradient -= restoring * student_weight(coefficients * restoring / variance[..., None])
+        gradient -= restoring * student_weight(coefficients * restoring / variance[..., None], prior_df)
         variance = shrunk((pull * z).sum(axis=-1) / _NORMAL_WEIGHTED_SQUARE)
         return coefficients + predict(gradient, covariance), variance
 

@@ -49,15 +49,26 @@ def direction_scores(
     ploidy: jax.Array,
     platform: Platform,
     depth: bool,
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """(probes, samples) log-likelihood ratios of a loss and of a gain, and the standardised values."""
+) -> tuple[jax.Array, ...]:
+    """Three (probes, samples) log-likelihood ratios, and the standardised values.
+
+    The ratios are of a loss and of a gain against the expected ploidy, and of an extreme (no copies,
+    or many) against one copy more or less, which shows an extreme within a longer event.
+    """
     value, noise = to_working(log2, depth), probe_noise[:, None] * sample_noise
-
-    def score(usual: jax.Array, extreme: int) -> jax.Array:
-        ratios = [log_ratio(value, noise, copies, ploidy, platform) for copies in (usual, extreme)]
-        return probe_weight[:, None] * jnp.maximum(ratios[0], ratios[1] - _EXTREME_COST)
-
-    return score(jnp.maximum(ploidy - 1, 0), 0), score(ploidy + 1, MAX_COPIES), value / noise
+    loss, gain, none, many = (
+        log_ratio(value, noise, copies, ploidy, platform)
+        for copies in (jnp.maximum(ploidy - 1, 0), ploidy + 1, 0, MAX_COPIES)
+    )
+    # The broad densities of CNVs reach past the expected ploidy, where they are no evidence.
+    low, extreme = value < 0, jnp.where(value < 0, none, many) - _EXTREME_COST
+    scores = (
+        jnp.where(low, jnp.maximum(loss, extreme), jnp.minimum(loss, 0)),
+        jnp.where(low, jnp.minimum(gain, 0), jnp.maximum(gain, extreme)),
+        extreme - jnp.maximum(jnp.where(low, loss, gain), 0),
+    )
+    weight = jnp.where(jnp.isnan(value / noise), 0, probe_weight[:, None])
+    return *(weight * score for score in scores), value / noise
 
 
 own_intervals = jax.jit(best_intervals)

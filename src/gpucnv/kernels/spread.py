@@ -25,6 +25,23 @@ def robust_sd(values: ArrayLike, axis: int = 0) -> NDArray:
     return MAD_TO_SD * quantile(np.abs(values), axis=axis)
 
 
+def densest_half(values: NDArray) -> tuple[NDArray, NDArray]:
+    """The centre and SD of each column, from the shortest range that holds half its values.
+
+    Unlike the median, it hardly moves when a third of the values lie to one side.
+    """
+    ordered = np.sort(values, axis=0)
+    half = (~np.isnan(values)).sum(axis=0) // 2
+    upper = np.take_along_axis(
+        np.pad(ordered, ((0, len(values)), (0, 0)), constant_values=np.nan),
+        np.arange(len(values))[:, None] + half,
+        0,
+    )
+    best = np.nan_to_num(upper - ordered, nan=np.inf).argmin(axis=0)[None]
+    low, high = (np.take_along_axis(each, best, 0)[0] for each in (ordered, upper))
+    return (low + high) / 2, MAD_TO_SD * (high - low) / 2
+
+
 def mean(values: NDArray, axis: int = 0) -> NDArray:
     """The mean, skipping NaN; NaN where there is nothing else."""
     n = (~np.isnan(values)).sum(axis=axis)
@@ -35,5 +52,8 @@ def run_means(values: NDArray, length: int) -> NDArray:
     """Means of consecutive runs of rows; the last may be short."""
     padding = [(0, -len(values) % length)] + [(0, 0)] * (values.ndim - 1)
     return mean(
-        np.pad(values, padding, constant_values=np.nan).reshape(-1, length, *values.shape[1:]), axis=1
+        np.pad(values, padding, constant_values=np.nan).reshape(
+            -(-len(values) // length), length, *values.shape[1:]
+        ),
+        axis=1,
     )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.ploidy import Kind, expected_ploidy
 from gpucnv.kernels.regression import Design, fit_rows, make_design
-from gpucnv.kernels.spread import mean, quantile, robust_sd, run_means
+from gpucnv.kernels.spread import densest_half, mean, quantile, robust_sd, run_means
 from gpucnv.methods.cohort_waves.factors import shared_factors
 from gpucnv.store.blocks import in_batches
 from gpucnv.store.layout import HALO, LEAST_TILE, pad
@@ -18,6 +18,7 @@ _LEAST_NOISE, _NOISY_PROBE = 0.02, 2.5
 # Under 1% of the usual depth, on the working scale.
 _NO_READS = -2.6
 _SHORT_RUN, _LONG_RUN = 8, 64
+_LEAST_EVENT, _LEAST_RUNS = 0.15, 5
 # Probes differ by about this share in how they tell one X from two.
 _X_RESPONSE_SD = 0.3
 # From this many samples on, the median of a probe is trusted wherever it lies.
@@ -187,7 +188,11 @@ def _with_spreads(sketch: Sketch, kind: Kind, panel: NDArray, baseline: Baseline
 def _without_long_events(residual: NDArray) -> NDArray:
     """NaN over the runs of probes in which a sample leaves its usual range."""
     length = _LONG_RUN // 4
-    centre = quantile(residual[:: 1 + len(residual) // 2048])
-    means = run_means(np.clip(residual - centre, -1, 1), length)
-    apart = np.abs(means) > np.fmax(4 * robust_sd(means), 0.15)
+    short = run_means(residual, length)
+    apart = np.zeros(short.shape, bool)
+    for runs in (1, 4):
+        means = run_means(short, runs)
+        centre, spread = densest_half(means)
+        far = (np.abs(means - centre) > np.fmax(4 * spread, _LEAST_EVENT)) & (len(means) >= _LEAST_RUNS)
+        apart |= np.repeat(far, runs, axis=0)[: len(short)]
     return np.where(np.repeat(apart, length, axis=0)[: len(residual)], np.nan, residual)

@@ -25,7 +25,7 @@ class Attempts(NamedTuple):
 
     locus: NDArray[np.int64]
     start: Mixture
-    df: NDArray[np.float32]
+    most_df: NDArray[np.float32]
     cost: NDArray[np.float32]
 
 
@@ -47,8 +47,10 @@ def list_attempts(summaries: Summaries, platform: Platform, depth: bool, earlier
     ) -> Attempts:
         """`erratic` is the side, if any, on which the tail is heavy."""
         spacing = response(centre, depth) * spacing
-        start = Mixture(centre, spacing, spacing * levels[0], zero + 1, zero + 1, zero[:, None] + alleles)
-        df = np.where(np.arange(2) == erratic, np.float32(_ERRATIC_DF), summaries.df)
+        start = Mixture(
+            centre, spacing, spacing * levels[0], zero + 1, np.ones((len(zero), 2)), zero[:, None] + alleles
+        )
+        df = np.where(np.arange(2) == erratic, np.float32(_ERRATIC_DF), summaries.most_df)
         every = Attempts(np.arange(len(middle)), start, df, _ERRATIC_COST * places**2 * (erratic >= 0))
         return take(every, where)
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.kernels.likelihood import Platform
+from gpucnv.methods.joint.scanning import EXTREME
 from gpucnv.methods.joint.windows import END_REACH
 from gpucnv.store.layout import Layout
 
@@ -19,30 +20,25 @@ _CLEAR_SCORE = 20
 
 def join_pieces(segments: pd.DataFrame, layout: Layout, platform: Platform) -> pd.DataFrame:
     """Rejoin what tile borders, gaps and a few dull probes have cut, where the level stays the same."""
-    levels = np.asarray(platform.levels)
+    loss, gain = platform.levels[[1, 3]]
+    rules = {"sample": "first", "channel": "first", "first": "min", "stop": "max"}
+    rules |= dict.fromkeys(["probes", "score", "total"], "sum")
     while True:
-        segments = segments.sort_values(["sample", "first", "stop"], ignore_index=True)
-        sample, first, stop, direction, probes = (
-            segments[name].to_numpy() for name in ("sample", "first", "stop", "direction", "probes")
-        )
-        level = (segments["total"] / probes).clip(lower=2.5 * levels[1]).to_numpy()
+        order = segments["first"], segments["channel"] == EXTREME, segments["sample"]
+        segments = segments.iloc[np.lexsort(order)]
+        sample, channel, first, stop, probes, _, total = (segments[name].to_numpy() for name in rules)
+        level = np.maximum(total / probes, 2.5 * loss)
         gap = first[1:] - stop[:-1]
-        shorter = np.minimum(probes[1:], probes[:-1])
-        alike = np.abs(np.diff(level)) < 0.6 * np.where(direction[1:] < 0, -levels[1], levels[3])
-        border = (gap == 0) & (layout.stretch(first[1:]) == layout.stretch(stop[:-1] - 1))
-        joins = (
-            (np.diff(sample) == 0)
-            & (np.diff(direction) == 0)
-            & (np.diff(layout.contig(first)) == 0)
-            & (np.diff(layout.region(first)) == 0)
-            & (border | alike & (gap <= np.minimum(_BRIDGED_SHARE * (probes[1:] + probes[:-1]), shorter)))
+        small_gap = gap <= np.minimum(
+            _BRIDGED_SHARE * (probes[1:] + probes[:-1]), np.minimum(probes[1:], probes[:-1])
         )
+        alike = np.abs(np.diff(level)) < 0.6 * np.where(level[1:] < 0, -loss, gain)
+        tile_border = (gap == 0) & (layout.stretch(first[1:]) == layout.stretch(stop[:-1] - 1))
+        neighbours = ~np.diff([sample, channel, layout.contig(first), layout.region(first)]).any(axis=0)
+        joins = neighbours & (tile_border | (alike & small_gap))
         if not joins.any():
             return segments
-        rules = {"sample": "first", "first": "min", "stop": "max", "direction": "first"}
-        segments = segments.groupby(np.cumsum(np.r_[0, ~joins])).agg(
-            rules | dict.fromkeys(["probes", "score", "total"], "sum")
-        )
+        segments = segments.groupby(np.cumsum(np.r_[0, ~joins])).agg(rules)
 
 
 def choose_candidates(segments: pd.DataFrame, peaks: NDArray, passed: NDArray[np.bool_]) -> NDArray[np.int64]:
@@ -66,14 +62,17 @@ def choose_candidates(segments: pd.DataFrame, peaks: NDArray, passed: NDArray[np
 
 
 def in_longer_events(candidates: NDArray[np.int64], segments: pd.DataFrame) -> pd.DataFrame:
-    """The (``candidate``, ``sample``) pairs where the sample has a clear and much longer segment."""
-    segments = segments[segments["score"] > _CLEAR_SCORE]
-    clear = segments[["first", "stop"]].to_numpy()
-    candidate, segment = overlapping_rows(candidates, clear)
-    inner, outer = candidates[candidate], clear[segment]
-    width = inner[:, 1] - inner[:, 0]
-    shared = np.minimum(inner[:, 1], outer[:, 1]) - np.maximum(inner[:, 0], outer[:, 0])
-    longer = (2 * shared > width) & (outer[:, 1] - outer[:, 0] > 1.5 * width + 2 * END_REACH)
-    return pd.DataFrame(
-        {"candidate": candidate[longer], "sample": segments["sample"].to_numpy()[segment[longer]]}
+    """The (``candidate``, ``sample``) pairs where the sample's signal is that of a much longer segment."""
+    clear = segments[segments["score"] > _CLEAR_SCORE]
+    ends = clear[["first", "stop"]].to_numpy()
+    candidate, segment = overlapping_rows(candidates, ends)
+    (first, stop), (outer_first, outer_stop) = candidates[candidate].T, ends[segment].T
+    pairs = clear.iloc[segment].assign(
+        candidate=candidate, longer=outer_stop - outer_first > 1.5 * (stop - first) + 2 * END_REACH
     )
+    covering = pairs[2 * (np.minimum(stop, outer_stop) - np.maximum(first, outer_first)) > stop - first]
+    # An extreme within a longer event is an event of its own.
+    deciding = covering.sort_values(["candidate", "channel"]).drop_duplicates(
+        ["candidate", "sample"], keep="last"
+    )
+    return deciding.loc[deciding["longer"], ["candidate", "sample"]]

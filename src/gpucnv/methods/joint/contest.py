@@ -23,9 +23,18 @@ def pooled_evidence(log_ratio: float, k: int, n: int) -> float:
 
 
 def overlapping_calls(carriers: pd.DataFrame) -> list[list[int]]:
-    """For each possible call, those of its sample and direction that overlap it."""
+    """For each possible call, those of its sample and direction that overlap it.
+
+    Zero copies, or many, within a longer and milder event is no rival of that event.
+    """
     interval = 2 * carriers["sample"] + (carriers["direction"] > 0), carriers["first"], carriers["stop"]
     call, other = overlapping_pairs(*interval, *interval)
+    width = (carriers["stop"] - carriers["first"]).to_numpy()
+    extreme = ((carriers["cn"] == 0) | (carriers["cn"] > carriers["ploidy"] + 2)).to_numpy()
+    nested = [
+        extreme[a] & ~extreme[b] & (width[a] < 0.75 * width[b]) for a, b in ((call, other), (other, call))
+    ]
+    call, other = call[~np.any(nested, axis=0)], other[~np.any(nested, axis=0)]
     bounds, others = np.searchsorted(call, np.arange(len(carriers) + 1)).tolist(), other.tolist()
     return [others[low:high] for low, high in zip(bounds, bounds[1:], strict=False)]
 

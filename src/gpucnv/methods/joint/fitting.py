@@ -63,7 +63,7 @@ def _converge(attempts: Attempts, summaries: Summaries, setting: Setting) -> tup
     going = np.arange(len(score))
     for _ in range(_MOST_ROUNDS):
         per_locus = (
-            take(summaries, attempts.locus[going])._replace(df=attempts.df[going]),
+            take(summaries, attempts.locus[going])._replace(most_df=attempts.most_df[going]),
             take(mixtures, going),
         )
         improved, reached, gain = setting.run(

@@ -13,7 +13,7 @@ from gpucnv.kernels.calibration import EDGES, fit_tails
 from gpucnv.kernels.likelihood import Platform, make_platform
 from gpucnv.kernels.scan import WIDTHS
 from gpucnv.kernels.spread import quantile, robust_sd
-from gpucnv.methods.joint.scanning import Scanner, no_segments
+from gpucnv.methods.joint.scanning import EXTREME, Scanner, no_segments
 from gpucnv.store.arrays import spans
 from gpucnv.store.blocks import Arrays, Runner
 from gpucnv.store.layout import LEAST_TILE, Block
@@ -42,7 +42,9 @@ def learn_platform(correction: Correction, runner: Runner) -> tuple[Platform, ND
         seen = runner.map_blocks(partial(_observe, Scanner(correction, platform)), blocks, step)
         earlier, segments = platform, seen.table("segments")
         diploid = layout.kind(segments["first"].to_numpy()) == Kind.AUTOSOME
-        segments = segments[diploid & correction.passed[segments["sample"]]]
+        segments = segments[
+            diploid & (segments["channel"] != EXTREME) & correction.passed[segments["sample"]]
+        ]
         scale, df, wild = map(np.asarray, fit_tails(np.sum(seen.each("histogram"), axis=0, dtype=np.float32)))
         noise = np.fmax(quantile(next(iter(correction.baselines.values())).noise), 0.02)
         levels = _levels(segments, int(correction.passed.sum()))

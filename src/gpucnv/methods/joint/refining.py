@@ -20,7 +20,7 @@ def move_ends(windows: Windows, level: NDArray, fit: Fit, setting: Setting) -> W
         windows.residual,
         windows.noise,
         level,
-        fit.mixture.spacing,
+        fit.mixture,
         fit.genotypes.variant,
         fit.carrier,
         fit.summaries.fitted,

@@ -17,7 +17,8 @@ from gpucnv.store.blocks import Arrays
 from gpucnv.store.layout import Block, Tile
 from gpucnv.store.model import Correction
 
-DIRECTIONS = (-1, 1)
+# The channels of `scan.direction_scores`.
+LOSS, GAIN, EXTREME = range(3)
 # Segments are only candidates, so the bar is low: genotyping decides.
 SEGMENT_PENALTY = 9.0
 
@@ -62,7 +63,7 @@ class Scanner:
     def looks(self, block: Block) -> Iterator[Look]:
         correction, layout, tiles = self.correction, block.layout, list(block.tiles())
         probe_noise = block.read(correction.probes.noise)
-        weight = np.nan_to_num(block.read(correction.probes.weight))
+        weight = block.read(correction.probes.weight)
         if correction.depth:
             probe_noise /= response(block.read(correction.probes.coefficients, slice(1), 1)[:, 0], True)
         shares = np.array([min(max(2 / correction.passed.sum(), 0.003), 0.05), 0.2], np.float32)
@@ -81,35 +82,36 @@ class Scanner:
                     self.platform,
                     correction.depth,
                 )
-                inside = [scan.own_intervals(score, tile.stretch, SEGMENT_PENALTY) for score in scores]
-                claimed = np.logical_or(*map(np.asarray, inside))
-                evidence = [scan.window_evidence(score, claimed, trusted, shares) for score in scores]
+                inside = [
+                    np.asarray(scan.own_intervals(score, tile.stretch, SEGMENT_PENALTY)) for score in scores
+                ]
+                claimed = np.logical_or(inside[LOSS], inside[GAIN])
+                evidence = [
+                    scan.window_evidence(score, claimed, trusted, shares) for score in scores[:EXTREME]
+                ]
                 sums = scan.CohortSums(np.stack(evidence), *map(np.asarray, scan.shape_sums(z, trusted)))
                 found = [
-                    _segments(tile, columns.start, np.asarray(flags), np.asarray(score), values, direction)
-                    for flags, score, direction in zip(inside, scores, DIRECTIONS, strict=True)
+                    _segments(tile, columns.start, inside[channel], np.asarray(score), values, channel)
+                    for channel, score in enumerate(scores)
                 ]
                 yield Look(tile, pd.concat(found), z, claimed, trusted, noise, sums)
 
 
 def no_segments() -> pd.DataFrame:
     """``first`` and ``stop`` are rows; ``total`` is the sum of the log2 ratios of ``probes`` probes."""
-    whole = {name: np.empty(0, np.int64) for name in ("sample", "first", "stop", "direction", "probes")}
+    whole = {name: np.empty(0, np.int64) for name in ("sample", "first", "stop", "channel", "probes")}
     return pd.DataFrame({**whole, "score": np.empty(0), "total": np.empty(0)})
 
 
 def _segments(
-    tile: Tile, first_sample: int, inside: NDArray, score: NDArray, log2: NDArray, direction: int
+    tile: Tile, first_sample: int, inside: NDArray, score: NDArray, log2: NDArray, channel: int
 ) -> pd.DataFrame:
     """The runs of flagged probes among a tile's own rows, less any missing values at their ends."""
     row, column = np.divmod(np.flatnonzero(inside[tile.own]), inside.shape[1])
     order = np.argsort(column, kind="stable")
     row, column = row[order] + tile.own.start, column[order]
-    run = np.cumsum(
-        (np.diff(row, prepend=-2) != 1)
-        | (np.diff(tile.stretch[row], prepend=-1) != 0)
-        | (np.diff(column, prepend=-1) != 0)
-    )
+    steps = np.diff([row - np.arange(len(row)), column, tile.stretch[row]], prepend=-1)
+    run = np.cumsum(steps.any(axis=0))
     present = ~np.isnan(log2[row, column])
     row, column, run = row[present], column[present], run[present]
     starts, ends = np.flatnonzero(np.diff(run, prepend=-1)), np.flatnonzero(np.diff(run, append=-1))
@@ -119,7 +121,7 @@ def _segments(
             "sample": first_sample + column[starts],
             "first": origin + row[starts],
             "stop": origin + row[ends] + 1,
-            "direction": np.full(len(starts), direction),
+            "channel": np.full(len(starts), channel),
             "probes": ends - starts + 1,
             "score": np.add.reduceat(score[row, column], starts, dtype=float),
             "total": np.add.reduceat(log2[row, column], starts, dtype=float),

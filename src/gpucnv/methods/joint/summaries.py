@@ -15,14 +15,14 @@ _DRIFT_PROBES, _WAVE_PROBES = 32, 128
 # A long candidate is sampled at this many places, so no more average out.
 _MOST_INDEPENDENT = 8
 _LEAST_CENTRE_SD = 0.01
-_MOST_DF, _LEAST_WILD = 50, -80
+_MOST_DF = 50.0
 
 
 def summarise(windows: Windows, eligible: NDArray[np.bool_], setting: Setting) -> Summaries:
     """Each sample's level with the probes' offsets left in, since carriers may have moved those."""
     platform, baseline = setting.platform, setting.baseline
     per_locus = windows.residual, windows.noise, windows.weight * windows.inside
-    value, variance = setting.run(loci.summarise, per_locus, setting.noise, platform)
+    value, variance, probes = setting.run(loci.summarise, per_locus, setting.noise, platform)
 
     first, stop = windows.ends()
     width, places = stop - first, np.maximum(windows.places(), 1)
@@ -37,10 +37,9 @@ def summarise(windows: Windows, eligible: NDArray[np.bool_], setting: Setting) -
     return Summaries(
         value=value + windows.mean_offset()[:, None],
         variance=variance,
+        probes=probes,
         fitted=eligible & setting.passed & ~np.isnan(value),
-        # Tails thin out as probes are averaged.
-        df=np.minimum(np.outer(np.maximum(places - 0.5, 1), platform.df), _MOST_DF),
-        wild=np.maximum(np.outer(0.4 + 0.6 * places, platform.wild), _LEAST_WILD),
+        most_df=np.full((len(places), 2), _MOST_DF),
         centre_sd=np.sqrt(centre_variance),
         places=places,
     )

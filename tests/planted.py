@@ -1,0 +1,49 @@
+"""Small cohorts of plain noise, into which a test plants exactly what it is about."""
+
+import numpy as np
+
+import gpucnv
+
+SPACING = 1000
+LEVELS = np.array([-3.5, -0.55, 0, 0.35, 0.6])
+
+
+class Planted:
+    def __init__(self, samples=16, chromosomes=None, noise=0.1, seed=0):
+        chromosomes = chromosomes or {"1": 1500, "2": 1500}
+        self.rng = np.random.default_rng(seed)
+        self.chrom = np.repeat(list(chromosomes), list(chromosomes.values()))
+        self.pos = np.concatenate([SPACING * np.arange(1, n + 1) for n in chromosomes.values()])
+        self.signal = self.rng.normal(0, noise, (len(self.pos), samples))
+        self.names = [f"s{number}" for number in range(samples)]
+
+    def plant(self, first, stop, samples, cn):
+        self.signal[first:stop, samples] += LEVELS[cn]
+        return self
+
+    def cohort(self, **options):
+        options.setdefault("samples", self.names)
+        return gpucnv.from_arrays(self.signal, chrom=self.chrom, pos=self.pos, **options)
+
+    def run(self, out, **options):
+        return gpucnv.run(self.cohort(**options), out)
+
+    def events(self, result):
+        """The calls as (sample, first row, stop row, cn)."""
+        place = {key: row for row, key in reversed(list(enumerate(zip(self.chrom, self.pos, strict=True))))}
+        return [
+            (
+                self.names.index(call.sample),
+                place[call.chrom, call.start + 1],
+                place[call.chrom, call.end] + 1,
+                call.cn,
+            )
+            for call in result.calls.itertuples()
+        ]
+
+    def assert_calls(self, result, expected, slack=2):
+        found, expected = sorted(self.events(result)), sorted(expected)
+        assert [(sample, cn) for sample, *_, cn in found] == [(sample, cn) for sample, *_, cn in expected], (
+            found
+        )
+        np.testing.assert_allclose(np.reshape(found, (-1, 4)), np.reshape(expected, (-1, 4)), atol=slack)

@@ -1,0 +1,41 @@
+"""The default run on simulations. The benchmark sets the same scores beside DNAcopy's."""
+
+import pytest
+from scoring import Scorer, false_call_rate
+from textbook_cohort import textbook_cohort
+
+import gpucnv
+
+LEAST_F1 = {"snp": 0.92, "oligo": 0.9, "bac": 0.78, "depth": 0.88, "textbook": 0.94}
+
+
+def simulate(folder, platform, **options):
+    if platform == "textbook":
+        return textbook_cohort(folder / "cohort.zarr", **options)
+    return gpucnv.simulate(folder / "simulation", platform=platform, **options)
+
+
+@pytest.mark.parametrize("platform", LEAST_F1)
+def test_events_copy_numbers_and_qualities(tmp_path, platform):
+    simulation = simulate(tmp_path, platform, probes=20_000, samples=100, seed=21)
+    result, scorer = gpucnv.run(simulation.cohort, tmp_path / "out"), Scorer.of(simulation)
+    comparison = scorer.compare(result.calls)
+    assert comparison.events.f1 >= LEAST_F1[platform]
+    assert comparison.cn_agreement >= 0.93
+    assert scorer.confident_precision(result.calls) >= 0.97
+    if platform != "textbook":
+        good = ~simulation.samples["bad"]
+        assert result.samples["sex"][good].tolist() == simulation.samples["sex"][good].tolist()
+        assert result.samples["passed"][good].mean() >= 0.97
+        assert not result.samples["passed"][~good].all()
+
+
+@pytest.mark.parametrize("platform", LEAST_F1)
+def test_next_to_nothing_is_called_without_cnvs(tmp_path, platform):
+    simulation = simulate(tmp_path, platform, probes=100_000, samples=100, seed=22, cnvs=False)
+    assert false_call_rate(gpucnv.run(simulation.cohort, tmp_path / "out"), 100_000) <= 0.1
+
+
+def test_a_cohort_larger_than_the_panel_and_a_tile(tmp_path):
+    simulation = simulate(tmp_path, "oligo", probes=4000, samples=700, seed=23, cnvs=False)
+    assert false_call_rate(gpucnv.run(simulation.cohort, tmp_path / "out"), 4000) <= 0.1

@@ -1,0 +1,193 @@
+"""The default run on cohorts that each hold one trap."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from planted import Planted
+
+import gpucnv
+from gpucnv.errors import GpucnvError
+from gpucnv.methods import CohortWaves
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 10])
+def test_small_cohorts(tmp_path, n):
+    planted = Planted(n).plant(200, 220, 0, 1).plant(2000, 2060, n - 1, 3).plant(900, 910, 0, 0)
+    planted.signal += planted.rng.normal(0, 0.05, (3000, 1))
+    planted.assert_calls(planted.run(tmp_path), [(0, 200, 220, 1), (0, 900, 910, 0), (n - 1, 2000, 2060, 3)])
+
+
+def test_a_cnv_that_a_whole_family_shares(tmp_path):
+    planted = Planted(3).plant(200, 230, slice(None), 1)
+    planted.signal += planted.rng.normal(0, 0.07, (3000, 1))
+    planted.assert_calls(planted.run(tmp_path), [(sample, 200, 230, 1) for sample in range(3)])
+
+
+def test_awkward_probes_and_samples(tmp_path):
+    planted = Planted(10, {"1": 1500, "2": 1, "3": 1500, "4": 1, "MT": 20}).plant(100, 130, 3, 1)
+    planted.signal[110] = planted.signal[500:700] = planted.signal[:, 0] = np.nan
+    planted.signal[115] = planted.signal[800:820] = 0.25
+    planted.signal[:, 1] = 0
+    planted.signal[-20:, 5] += 2
+    result = planted.run(tmp_path)
+    planted.assert_calls(result, [(3, 100, 130, 1)])
+    assert result.calls["probes"].item() == 29
+    assert result.samples["reason"].tolist()[:2] == ["no_signal"] * 2
+    assert result.genotypes().iloc[0].tolist() == [pd.NA, pd.NA, 2, 1, *[2] * 6]
+
+
+@pytest.mark.parametrize("probes", [2, 30])
+def test_a_cohort_without_cnvs_gives_empty_tables(tmp_path, probes):
+    result = Planted(4, {"1": probes}).run(tmp_path)
+    assert result.calls.empty and result.loci.empty and result.genotypes().shape == (0, 4)
+
+
+def test_a_cohort_without_signal_is_refused(tmp_path):
+    with pytest.raises(GpucnvError, match="No sample has any signal"):
+        Planted(3, noise=0).run(tmp_path)
+
+
+def test_a_whole_chromosome_is_one_call_across_tiles_and_gaps(tmp_path):
+    planted = Planted(8, {"1": 3000, "2": 6000, "3": 8000}).plant(3000, 9000, 2, 3)
+    planted.pos[6000:9000] += 5_000_000
+    planted.signal[5000:5003, 2] = 0
+    planted.assert_calls(planted.run(tmp_path), [(2, 3000, 9000, 3)])
+
+
+def test_a_gap_ends_a_call_whose_sides_differ(tmp_path):
+    planted = Planted().plant(480, 500, 0, 1).plant(500, 520, 0, 0).plant(480, 500, 1, 3)
+    planted.pos[500:1500] += 5_000_000
+    planted.assert_calls(
+        planted.run(tmp_path), [(0, 480, 500, 1), (0, 500, 520, 0), (1, 480, 500, 3)], slack=1
+    )
+
+
+def test_one_wild_probe_is_no_call_however_often_it_is_repeated(tmp_path):
+    planted = Planted()
+    planted.signal[100, 0] = -5
+    planted.pos[700:706] = planted.pos[700]
+    planted.plant(700, 706, 1, 1)
+    assert planted.run(tmp_path).calls.empty
+
+
+@pytest.mark.parametrize("frequency", [0.1, 0.3, 0.6, 0.85])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_median_is_not_two_copies(tmp_path, frequency, sign):
+    planted = Planted(96)
+    copies = 2 + sign * planted.rng.binomial(2, frequency, 96)
+    result = planted.plant(600, 612, slice(None), copies).run(tmp_path)
+    assert result.loci[["start", "end"]].to_numpy().tolist() == [[600_999, 612_000]]
+    assert (result.genotypes().iloc[0] == copies).mean() >= 0.97
+
+
+def test_a_samples_own_longer_event_wins(tmp_path):
+    planted = Planted(96).plant(600, 610, slice(1, 20), 1).plant(550, 700, 0, 1)
+    result = planted.run(tmp_path)
+    planted.assert_calls(result, [(0, 550, 700, 1), *((sample, 600, 610, 1) for sample in range(1, 20))])
+    assert result.genotypes()["s0"].tolist() == [1, 1]
+
+
+def test_zero_copies_within_a_deletion_is_a_call_of_its_own(tmp_path):
+    planted = Planted().plant(500, 700, 0, 1)
+    planted.signal[600:615, 0] -= 3
+    planted.assert_calls(planted.run(tmp_path), [(0, 500, 700, 1), (0, 600, 615, 0)])
+
+
+def test_a_weak_cnv_is_found_by_its_many_carriers(tmp_path):
+    def carriers_found(planted):
+        return sum(sample < 30 for sample, *_ in planted.events(planted.run(tmp_path)))
+
+    together, apart = Planted(96, noise=0.17).plant(600, 604, slice(30), 3), Planted(96, noise=0.17)
+    for sample in range(30):
+        apart.plant(100 * sample, 100 * sample + 4, sample, 3)
+    assert carriers_found(together) >= 26
+    assert carriers_found(apart) <= 15
+
+
+def test_a_shifted_plate_is_not_a_gain(tmp_path):
+    planted = Planted(96, noise=0.06).plant(600, 610, [3, 40, 70, 90], 1)
+    planted.signal[600:610, 64:] += 0.15
+    sheet = pd.DataFrame({"sample": planted.names, "batch": np.arange(96) // 32})
+    planted.assert_calls(
+        planted.run(tmp_path, samples=sheet), [(sample, 600, 610, 1) for sample in (3, 40, 70, 90)]
+    )
+
+
+def test_a_noisy_sample_is_called_but_shapes_nothing(tmp_path):
+    planted = Planted().plant(100, 130, [0, 1], 1).plant(900, 1200, 0, 1)
+    planted.signal[:, 0] += planted.rng.normal(0, 0.3, 3000)
+    result = planted.run(tmp_path)
+    assert result.samples["reason"].dropna().to_dict() == {0: "noisy"}
+    assert result.calls["filter"].tolist() == ["failed_sample", "failed_sample", "PASS"]
+    assert result.calls["locus"].isna().tolist() == [False, True, False]
+    assert result.loci["carriers"].tolist() == [1]
+
+
+def with_sexes(males, male_x, female_x, y=True):
+    planted = Planted(16, {"1": 2000, "X": 600, **({"Y": 100} if y else {})})
+    male = np.arange(16) < males
+    planted.signal[2000:2600] += np.where(male, male_x, female_x)
+    planted.signal[2600:, ~male] += planted.rng.normal(-4, 1, planted.signal[2600:, ~male].shape)
+    return planted, ["M"] * males + ["F"] * (16 - males)
+
+
+@pytest.mark.parametrize(
+    ("males", "male_x", "female_x", "y"),
+    [
+        (8, -0.25, 0.2, True),
+        (8, 0, 0.7, False),
+        (8, 0, 0, True),
+        (1, -0.5, 0, False),
+        (16, -0.5, 0, False),
+        (0, 0, 0, True),
+    ],
+)
+def test_sex_is_inferred_and_makes_no_call(tmp_path, males, male_x, female_x, y):
+    planted, sexes = with_sexes(males, male_x, female_x, y)
+    result = planted.run(tmp_path)
+    assert result.samples["sex"].tolist() == sexes
+    assert result.calls.empty
+
+
+def test_x_is_called_against_each_samples_ploidy(tmp_path):
+    planted, _ = with_sexes(8, -0.55, 0)
+    planted.signal[2100:2130, 0] += 0.55
+    planted.signal[2300:2320, 1] -= 3
+    result = planted.plant(2300, 2320, 12, 1).run(tmp_path)
+    planted.assert_calls(result, [(0, 2100, 2130, 2), (1, 2300, 2320, 0), (12, 2300, 2320, 1)])
+    assert result.calls["type"].tolist() == ["gain", "loss", "loss"]
+
+
+def test_the_sheet_settles_a_sex_that_the_signal_cannot(tmp_path):
+    planted, _ = with_sexes(16, 0, 0, y=False)
+    assert planted.run(tmp_path).samples["sex"].isna().all()
+    sheet = pd.DataFrame({"sample": planted.names, "sex": "M"})
+    assert (planted.run(tmp_path, samples=sheet).samples["sex"] == "M").all()
+
+
+def test_autosomal_probes_that_also_match_y_make_no_calls(tmp_path):
+    planted = Planted(96, {"1": 2000, "X": 600}).plant(500, 510, slice(40), 3).plant(2000, 2600, slice(40), 1)
+    assert planted.run(tmp_path).calls.empty
+
+
+def test_depth_with_uneven_targets_and_libraries(tmp_path):
+    planted = Planted(96)
+    copies = np.full(planted.signal.shape, 2)
+    copies[300:315] = 2 - planted.rng.binomial(2, 0.7, 96)
+    copies[2000:2020, 5] = 3
+    capture = planted.rng.lognormal(np.log(100), 0.6, (3000, 1))
+    capture[1000:1050] = 0
+    planted.signal = planted.rng.poisson(capture * planted.rng.uniform(0.5, 2, 96) * copies / 2).astype(float)
+    np.testing.assert_array_equal(planted.run(tmp_path).genotypes().to_numpy(int), copies[[300, 2000]])
+
+
+def test_parameters_out_of_range_say_what_would_work():
+    with pytest.raises(GpucnvError, match="Choose 0 to 10"):
+        CohortWaves(factors=11)
+
+
+def test_an_unknown_device_is_refused(tmp_path):
+    with pytest.raises(GpucnvError, match="Choose auto, cpu or gpu"):
+        gpucnv.run(Planted().cohort(), tmp_path, device="tpu")

@@ -1,0 +1,130 @@
+"""The default run on public data, with no option set for any of it."""
+
+import pandas as pd
+import pytest
+from scoring import score_spiked
+
+import gpucnv
+
+
+def table(path):
+    return pd.read_csv(path, sep="\t", dtype={"chrom": str})
+
+
+def overlapping(events, chrom, start, end):
+    return events[(events["chrom"] == chrom) & (events["start"] < end) & (events["end"] >= start)]
+
+
+def right_genotypes(result, truth_file, name):
+    """How many of HapMap 3's genotypes at a locus are right, and how many it has."""
+    truth = table(truth_file).set_index("cnp_id").loc[name]
+    (locus,) = overlapping(result.loci, *truth[["chrom", "start", "end"]])["locus"]
+    known = truth.iloc[4:].dropna()
+    found = result.genotypes([locus], list(known.index)).iloc[0]
+    return int((found == known).sum()), len(known)
+
+
+@pytest.fixture(scope="module")
+def hapmap(data, tmp_path_factory):
+    folder = data / "hapmap-illumina"
+    sheet = table(folder / "samples.tsv")
+    out = tmp_path_factory.mktemp("hapmap")
+    return gpucnv.run(folder / "log2.tsv.gz", out, samples=sheet.drop(columns="sex")), sheet
+
+
+def test_hapmap_genotypes(data, hapmap):
+    assert right_genotypes(hapmap[0], data / "hapmap-illumina/truth.tsv", "HM3_CNP_850") == (69, 69)
+
+
+def test_hapmap_sex_is_inferred_and_makes_no_call(hapmap):
+    result, sheet = hapmap
+    assert result.samples["sex"].tolist() == sheet["sex"].tolist()
+    on_sex_chromosomes = result.calls[result.calls["chrom"].isin(["X", "Y"])]
+    assert on_sex_chromosomes["probes"].max() < 30
+    females = sheet["sample"][sheet["sex"] == "F"]
+    assert not on_sex_chromosomes.query("chrom == 'Y'")["sample"].isin(females).any()
+
+
+def test_hapmap_calls_recur_in_repeat_scans(hapmap):
+    result, sheet = hapmap
+    calls = result.calls.query("chrom in ['21', '22']").merge(sheet[["sample", "individual"]])
+    twice = sheet["individual"][sheet["individual"].duplicated()]
+    recurs = []
+    for call in calls[calls["individual"].isin(twice) & (calls["probes"] >= 3)].itertuples():
+        other = calls[(calls["individual"] == call.individual) & (calls["sample"] != call.sample)]
+        recurs.append(call.type in overlapping(other, call.chrom, call.start, call.end)["type"].tolist())
+    assert len(recurs) >= 20
+    assert sum(recurs) >= 0.8 * len(recurs)
+
+
+def test_a_second_platform_gives_the_same_locus(data, tmp_path):
+    result = gpucnv.run(data / "hapmap-affy/log2.tsv.gz", tmp_path)
+    assert right_genotypes(result, data / "hapmap-affy/truth.tsv", "HM3_CNP_850") == (42, 42)
+
+
+def test_a_common_deletion_across_plates(data, tmp_path):
+    folder = data / "hapmap-268"
+    result = gpucnv.run(folder / "log2.tsv.gz", tmp_path, samples=folder / "samples.tsv")
+    right, known = right_genotypes(result, folder / "truth.tsv", "HM3_CNP_835")
+    assert known == 247 and right >= 243
+
+
+def test_penncnvs_trio(data, tmp_path):
+    folder, names = data / "illumina-trio", ["father", "mother", "offspring"]
+    result = gpucnv.run([folder / f"{name}.txt.gz" for name in names], tmp_path)
+    sample = dict(zip(names, result.samples["sample"], strict=True))
+    documented = table(folder / "penncnv-calls.tsv").query("n_probes >= 8")
+    documented = documented.assign(
+        sample=documented["sample"].map(sample), start=documented["start"] - 1, type="loss"
+    )
+    comparison = gpucnv.compare(result, documented)
+    assert (comparison.events.matched, comparison.cn_agreement) == (7, 1)
+    assert len(result.calls) <= 30
+    assert result.samples["sex"].tolist() == ["M", "F", "M"]
+
+
+def test_coriell_karyotypes(data, tmp_path):
+    result = gpucnv.run(data / "coriell-bac/log2.tsv.gz", tmp_path)
+    calls, truth = result.calls, table(data / "coriell-bac/truth.tsv").query("n_probes >= 9")
+    truth = truth.assign(
+        cn=truth["status"].map({"Trisomy": 3, "Monosomy": 1}), start=(truth["start"] - 1).clip(0)
+    )
+    truth["type"] = truth["cn"].map({3: "gain", 1: "loss"})
+    comparison = gpucnv.compare(result, truth)
+    assert (len(truth), comparison.events.matched, comparison.cn_agreement) == (20, 20, 1)
+    for event in truth.itertuples():
+        assert (
+            len(overlapping(calls[calls["sample"] == event.sample], event.chrom, event.start, event.end)) == 1
+        )
+    assert (calls["chrom"] != "23").sum() <= 20 + 10
+    assert (calls.query("chrom == '23'")["probes"] < 10).all()
+
+
+@pytest.fixture(scope="module")
+def chr21(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chr21")
+    cohort = gpucnv.read(data / "illumina-chr21/log2.tsv.gz", store=folder / "cohort.zarr")
+    return cohort, gpucnv.run(cohort, folder / "out")
+
+
+def test_very_noisy_samples_are_flagged(chr21):
+    samples = chr21[1].samples
+    failed = set(samples["sample"][~samples["passed"]])
+    assert failed >= {f"SAMPLE_{number}" for number in (40, 42, 48, 62, 74, 88, 117)}
+    assert len(failed) <= 15
+
+
+def test_snps_under_single_probes_are_not_cnvs(chr21):
+    assert len(chr21[1].calls) < 100
+
+
+@pytest.mark.parametrize(("max_carriers", "least_f1"), [(None, 0.90), (1, 0.92)])
+def test_spiked_cnvs(chr21, tmp_path, max_carriers, least_f1):
+    cohort, unspiked = chr21
+    events = []
+    for seed in (11, 12, 13):
+        spiked = gpucnv.simulate(tmp_path / "spiked", into=cohort, seed=seed, max_carriers=max_carriers)
+        events.append(score_spiked(spiked, gpucnv.run(spiked.cohort, tmp_path / "out"), unspiked).events)
+    assert (
+        2 * sum(each.matched for each in events) / sum(each.called + each.true for each in events) >= least_f1
+    )
