@@ -20,7 +20,7 @@ from gpucnv.kernels.scales import ROOT, to_log2, to_working
 from gpucnv.kernels.segments import LANE, best_intervals
 from gpucnv.kernels.spread import quantile, run_means
 from gpucnv.kernels.waves import REACH, own_wave
-from gpucnv.methods.joint.scanning import SEGMENT_PENALTY
+from gpucnv.methods.joint.scanning import LEAST_PENALTY
 from gpucnv.store.layout import HALO
 
 ARRAY = make_platform(depth=False)
@@ -81,7 +81,7 @@ def test_each_level_is_likeliest_at_its_own_copy_number(depth, ploidy):
 def test_a_missing_value_says_nothing_and_a_wild_one_little():
     likelihoods = log_likelihood(jnp.array([[np.nan], [-7.0]]), 0.05, COPIES, 2, ARRAY)
     assert not likelihoods[0].any()
-    assert 0 < likelihoods[1, 0] - likelihoods[1, 2] < SEGMENT_PENALTY
+    assert 0 < likelihoods[1, 0] - likelihoods[1, 2] < LEAST_PENALTY
 
 
 def test_the_depth_scale_evens_out_counting_noise(rng):

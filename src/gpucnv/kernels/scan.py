@@ -19,6 +19,7 @@ WIDTHS = (1, 2, 3, 5, 8)
 _LARGEST_RATIO = 1e9
 # What a probe pays to stand for zero copies, or for many, where one copy more or less is the rule.
 _EXTREME_COST = 2.0
+_TYPICAL_WIDTH = 4
 _Pair = tuple[jax.Array, jax.Array]
 
 
@@ -46,6 +47,7 @@ def direction_scores(
     probe_noise: jax.Array,
     probe_weight: jax.Array,
     sample_noise: jax.Array,
+    drift: jax.Array,
     ploidy: jax.Array,
     platform: Platform,
     depth: bool,
@@ -67,7 +69,9 @@ def direction_scores(
         jnp.where(low, jnp.minimum(gain, 0), jnp.maximum(gain, extreme)),
         extreme - jnp.maximum(jnp.where(low, loss, gain), 0),
     )
-    weight = jnp.where(jnp.isnan(value / noise), 0, probe_weight[:, None])
+    # What neighbours share does not average out, so each of them is less than a new piece of evidence.
+    independence = 1 / (1 + _TYPICAL_WIDTH * (drift / sample_noise) ** 2)
+    weight = jnp.where(jnp.isnan(value / noise), 0, probe_weight[:, None] * independence)
     return *(weight * score for score in scores), value / noise
 
 

@@ -1,7 +1,6 @@
 """The default caller: scan samples and cohort together, then genotype everyone at what was found."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +9,7 @@ from gpucnv.methods.joint.assembly import assemble
 from gpucnv.methods.joint.batches import number_batches
 from gpucnv.methods.joint.candidates import choose_candidates, in_longer_events, join_pieces
 from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables, make_groups
-from gpucnv.methods.joint.pilot import learn_platform
-from gpucnv.methods.joint.scanning import Scanner
+from gpucnv.methods.joint.pilot import calibrate_scanner
 from gpucnv.methods.joint.selection import select_calls, without_outvoted
 from gpucnv.methods.joint.setting import Setting
 from gpucnv.methods.joint.weighing import weigh_calls
@@ -37,10 +35,10 @@ class Joint:
         self, cohort: Cohort, correction: Correction, sex: NDArray, runner: Runner
     ) -> tuple[Findings, Model]:
         layout = correction.layout
-        platform, thresholds = learn_platform(correction, runner)
+        scanner = calibrate_scanner(correction, runner)
+        platform = scanner.platform
 
         scanning = runner.step("Scanning", correction.step)
-        scanner = partial(Scanner(correction, platform), thresholds)
         scanned = runner.map_blocks(scanner, layout.blocks(), scanning)
         segments = join_pieces(scanned.table("segments"), layout, platform)
         candidates = choose_candidates(segments, np.concatenate(scanned.each("peaks")), correction.passed)

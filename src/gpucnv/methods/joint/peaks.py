@@ -22,7 +22,7 @@ _CLUSTERED_NOISE = 1.5
 
 
 def find_peaks(
-    sums: CohortSums, tile: Tile, probe_noise: NDArray, thresholds: NDArray, sparse: bool
+    sums: CohortSums, tile: Tile, probe_noise: NDArray, thresholds: NDArray | float, sparse: bool
 ) -> NDArray[np.int64]:
     """(peaks, 2) first and stop rows of the peaks that begin in the tile's own rows."""
     n, *powers = np.asarray(sums.moments)
@@ -43,7 +43,7 @@ def find_peaks(
     correlated = _correlated_runs(np.where(usable, correlation, np.nan), pairs, tile.stretch)
 
     clustered = np.setdiff1d(clustered, expand_ranges(*correlated.T)[1])
-    windows = _window_peaks(np.asarray(sums.evidence) - thresholds[..., None], tile.stretch)
+    windows = _window_peaks(np.asarray(sums.evidence) - np.expand_dims(thresholds, -1), tile.stretch)
     peaks = np.concatenate([correlated, windows, np.c_[clustered, clustered + 1]])
     own = (peaks[:, 0] >= tile.own.start) & (peaks[:, 0] < tile.own.stop)
     return peaks[own] + tile.rows.start - tile.own.start

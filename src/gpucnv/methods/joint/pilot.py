@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.calibration import EDGES, fit_tails
-from gpucnv.kernels.likelihood import Platform, make_platform
+from gpucnv.kernels.likelihood import make_platform
 from gpucnv.kernels.scan import WIDTHS
 from gpucnv.kernels.spread import quantile, robust_sd
-from gpucnv.methods.joint.scanning import EXTREME, Scanner, no_segments
+from gpucnv.methods.joint.scanning import EXTREME, LEAST_PENALTY, Scanner, no_segments
 from gpucnv.store.arrays import spans
 from gpucnv.store.blocks import Arrays, Runner
 from gpucnv.store.layout import LEAST_TILE, Block
@@ -22,12 +22,13 @@ from gpucnv.store.model import Correction
 _PILOT_VALUES = 1 << 22
 _LEAST_EVIDENCE = 4.0
 _CLEAR_SCORE, _CLEAR_PROBES = 20, 3
+_DOUBTFUL_PER_CLEAR, _SPARE_SEGMENTS = 4, 200
 # In logs, about the usual levels: how platforms differ in both, how in one alone, and how CNVs differ.
 _SHARED_SD, _OWN_SD, _EVENT_SD = 0.35, 0.15, 0.25
 
 
-def learn_platform(correction: Correction, runner: Runner) -> tuple[Platform, NDArray]:
-    """The platform, and the (directions, shares, widths) evidence that makes a window a peak.
+def calibrate_scanner(correction: Correction, runner: Runner) -> Scanner:
+    """A scanner with the platform's levels and tails, and with bars that suit this cohort.
 
     Large cohorts magnify any error in the model, so thresholds come from the windows themselves.
     """
@@ -55,7 +56,17 @@ def learn_platform(correction: Correction, runner: Runner) -> tuple[Platform, ND
 
     evidence = np.concatenate(seen.each("evidence"), axis=-1)
     usual = quantile(evidence, axis=-1)
-    return platform, np.fmax(usual + 6 * robust_sd(evidence - usual[..., None], axis=-1), _LEAST_EVIDENCE)
+    thresholds = np.fmax(usual + 6 * robust_sd(evidence - usual[..., None], axis=-1), _LEAST_EVIDENCE)
+    return Scanner(correction, platform, _penalty(seen.table("segments")["score"].to_numpy()), thresholds)
+
+
+def _penalty(scores: NDArray) -> float:
+    """The bar above which doubtful segments no longer swamp the clear ones.
+
+    Nearly all below it would fail genotyping, which looks at every sample for each of them.
+    """
+    allowed = _DOUBTFUL_PER_CLEAR * (scores > _CLEAR_SCORE).sum() + _SPARE_SEGMENTS
+    return max(float(np.sort(scores)[-allowed]), LEAST_PENALTY) if len(scores) > allowed else LEAST_PENALTY
 
 
 def _observe(scanner: Scanner, block: Block) -> Arrays:

@@ -20,7 +20,7 @@ from gpucnv.store.model import Correction
 # The channels of `scan.direction_scores`.
 LOSS, GAIN, EXTREME = range(3)
 # Segments are only candidates, so the bar is low: genotyping decides.
-SEGMENT_PENALTY = 9.0
+LEAST_PENALTY = 9.0
 
 
 class Look(NamedTuple):
@@ -37,10 +37,14 @@ class Look(NamedTuple):
 
 @dataclass(frozen=True)
 class Scanner:
+    """`penalty` is the score that makes a segment, and `thresholds` the evidence that makes a peak."""
+
     correction: Correction
     platform: Platform
+    penalty: float = LEAST_PENALTY
+    thresholds: NDArray | float = np.inf
 
-    def __call__(self, thresholds: NDArray, block: Block) -> Arrays:
+    def __call__(self, block: Block) -> Arrays:
         """A block's ``segments`` and the ``peaks`` that pass the thresholds."""
         segments = [no_segments()]
         totals: dict[int, Look] = {}
@@ -52,7 +56,7 @@ class Scanner:
                     sums=jax.tree.map(np.add, total.sums, look.sums)
                 )
         peaks = [
-            find_peaks(look.sums, look.tile, look.probe_noise, thresholds, block.layout.sparse)
+            find_peaks(look.sums, look.tile, look.probe_noise, self.thresholds, block.layout.sparse)
             for look in totals.values()
         ]
         return {
@@ -78,12 +82,13 @@ class Scanner:
                     noise,
                     weight[tile.view],
                     layout.across(baseline.noise, columns),
+                    layout.across(baseline.drift, columns),
                     layout.across(baseline.ploidy, columns, fill=0),
                     self.platform,
                     correction.depth,
                 )
                 inside = [
-                    np.asarray(scan.own_intervals(score, tile.stretch, SEGMENT_PENALTY)) for score in scores
+                    np.asarray(scan.own_intervals(score, tile.stretch, self.penalty)) for score in scores
                 ]
                 claimed = np.logical_or(inside[LOSS], inside[GAIN])
                 evidence = [
