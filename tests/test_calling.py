@@ -183,6 +183,86 @@ def test_depth_with_uneven_targets_and_libraries(tmp_path):
     np.testing.assert_array_equal(planted.run(tmp_path).genotypes().to_numpy(int), copies[[300, 2000]])
 
 
+def exome(planted, copies):
+    """Counts on targets that differ widely in depth."""
+    capture = planted.rng.lognormal(np.log(200), 1, (len(copies), 1)) * planted.rng.uniform(
+        0.6, 1.5, copies.shape[1]
+    )
+    return planted.rng.poisson(capture * copies / 2 * planted.rng.gamma(100, 0.01, copies.shape)).astype(
+        float
+    )
+
+
+def test_common_duplications_in_exomes_leave_most_people_at_two_copies(tmp_path):
+    planted = Planted(32)
+    copies, firsts = np.full(planted.signal.shape, 2), list(range(100, 2900, 350))
+    for first in firsts:
+        copies[first : first + 10] += planted.rng.binomial(2, 0.15, 32)
+    planted.signal = exome(planted, copies)
+    assert (planted.run(tmp_path).genotypes().to_numpy(int) == copies[firsts]).mean() > 0.98
+
+
+def test_depth_that_is_mostly_empty_bins(tmp_path):
+    planted = Planted()
+    copies = np.full(planted.signal.shape, 2)
+    copies[600:690, 3] = 1
+    planted.signal = exome(planted, copies) * (np.arange(3000) % 3 == 0)[:, None]
+    planted.assert_calls(planted.run(tmp_path), [(3, 600, 690, 1)], slack=3)
+
+
+@pytest.mark.parametrize(
+    ("sample", "first", "stop", "step", "cn"),
+    [(0, 2000, 2600, 0.55, 2), (12, 2000, 2600, 0.35, 3), (12, 2240, 2600, -0.55, 1)],
+)
+def test_much_or_all_of_x_is_called(tmp_path, sample, first, stop, step, cn):
+    planted, sexes = with_sexes(8, -0.55, 0)
+    planted.signal[first:stop, sample] += step
+    result = planted.run(tmp_path)
+    planted.assert_calls(result, [(sample, first, stop, cn)])
+    assert result.samples["sex"].tolist() == sexes
+
+
+@pytest.mark.parametrize(("probes", "stop"), [(100, 40), (1000, 350)])
+def test_a_deletion_of_a_third_of_a_panel(tmp_path, probes, stop):
+    planted = Planted(16, {"1": probes}, noise=0.08).plant(10, stop, 0, 1)
+    planted.assert_calls(planted.run(tmp_path), [(0, 10, stop, 1)])
+
+
+def test_a_gain_beside_a_loss(tmp_path):
+    planted = Planted(noise=0.04).plant(500, 550, 0, 3).plant(550, 600, 0, 1)
+    planted.assert_calls(planted.run(tmp_path), [(0, 500, 550, 3), (0, 550, 600, 1)])
+
+
+def test_an_amplification_in_one_noisy_sample_has_the_highest_copy_number(tmp_path):
+    planted = Planted(1, noise=0.5)
+    planted.signal[300:310] += 4.5
+    planted.assert_calls(planted.run(tmp_path), [(0, 300, 310, 6)])
+
+
+def test_common_loci_that_half_overlap(tmp_path):
+    planted = Planted(96).plant(600, 640, slice(24), 1).plant(620, 660, slice(30, 54), 3)
+    expected = [(sample, 600, 640, 1) for sample in range(24)] + [
+        (sample, 620, 660, 3) for sample in range(30, 54)
+    ]
+    planted.assert_calls(planted.run(tmp_path), expected)
+
+
+def test_a_sample_given_twice_counts_once(tmp_path):
+    planted = Planted(3).plant(100, 130, 0, 1)
+    planted.signal[:, 1] = planted.signal[:, 0]
+    result = planted.run(tmp_path)
+    assert result.samples["reason"].dropna().to_dict() == {1: "duplicate"}
+    planted.assert_calls(result, [(0, 100, 130, 1), (1, 100, 130, 1)])
+
+
+def test_a_common_deletion_in_data_centred_on_each_probes_median(tmp_path):
+    planted = Planted(96)
+    copies = 2 - planted.rng.binomial(2, 0.5, 96)
+    planted.plant(600, 612, slice(None), copies)
+    planted.signal -= np.median(planted.signal, axis=1, keepdims=True)
+    assert planted.run(tmp_path).genotypes().iloc[0].tolist() == copies.tolist()
+
+
 def test_parameters_out_of_range_say_what_would_work():
     with pytest.raises(GpucnvError, match="Choose 0 to 10"):
         CohortWaves(factors=11)

@@ -50,12 +50,16 @@ class _Prior(NamedTuple):
     slope: float
     spacing_sd: jax.Array
     least_spacing: jax.Array
-    zero_sd: jax.Array
+    zero_sd: float
     trust: jax.Array
-    single: jax.Array
+    most_alike: jax.Array
 
     def usual_spacing(self, centre: jax.Array) -> jax.Array:
         return jnp.maximum(1 + self.slope * centre, 0.1)
+
+    def usual_zero(self, spacing: jax.Array, platform: Platform) -> jax.Array:
+        """On an array, background follows the spacing only loosely."""
+        return platform.levels[0] * (spacing if self.slope else jnp.sqrt(spacing))
 
 
 @partial(jax.jit, static_argnames="depth")
@@ -88,7 +92,7 @@ def _improve(
 
 def _prior(data: Summaries, platform: Platform, depth: bool) -> _Prior:
     # Read depth is proportional to copy number, so its spacing follows from its centre.
-    slope, spacing_sd, zero_sd = (1 / ROOT, 0.06, 0.05) if depth else (0.0, 0.2, 0.4)
+    slope, spacing_sd, zero_sd = (1 / ROOT, 0.06, 0.05) if depth else (0.0, 0.2, 0.45)
     # A CNV within one clone may cover only part of it.
     single = data.places < TWO_PLACES
     return _Prior(
@@ -98,10 +102,11 @@ def _prior(data: Summaries, platform: Platform, depth: bool) -> _Prior:
         slope,
         jnp.where(single, 2 * spacing_sd, spacing_sd),
         jnp.where(single, 0.3, 0.45),
-        zero_sd * platform.levels[0],
+        zero_sd,
         # One probe may well be noisy; that several are so together, hardly.
         jnp.minimum(1.5 * data.places**3, 40),
-        single,
+        # A small family may well share a CNV, if it is long enough to believe.
+        jnp.select([single, data.places < 8], [0, 3.5], 9.5),
     )
 
 
@@ -129,8 +134,10 @@ def _steps(platform: Platform) -> jax.Array:
 
 def _move_clusters(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platform) -> Mixture:
     centre, spacing, zero, inflation, scatter, alleles = mixture
-    zero_pull = totals.pull[0].sum() - (zero - spacing * platform.levels[0]) / prior.zero_sd**2
-    zero += zero_pull / (totals.weight[0].sum() + prior.zero_sd**-2)
+    usual_zero = prior.usual_zero(spacing, platform)
+    zero_variance = (prior.zero_sd * usual_zero) ** 2
+    zero_pull = totals.pull[0].sum() - (zero - usual_zero) / zero_variance
+    zero += zero_pull / (totals.weight[0].sum() + 1 / zero_variance)
 
     # One Newton step in centre and spacing together. Zero copies says little about either.
     weight, pull, step = totals.weight[1:], totals.pull[1:], _steps(platform)
@@ -179,7 +186,7 @@ def _log_prior(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platf
         student_log_density(centre, prior.centre_sd**2, prior.centre_df)
         - (jnp.log(spacing / prior.usual_spacing(centre)) / prior.spacing_sd) ** 2 / 2
         - jnp.log(1 + spacing_information * prior.spacing_sd**2) / 2
-        - ((zero - spacing * platform.levels[0]) / prior.zero_sd) ** 2 / 2
+        - (jnp.log(zero / prior.usual_zero(spacing, platform)) / prior.zero_sd) ** 2 / 2
         - prior.trust * (jnp.log(inflation) + 1 / inflation - 1) / 2
         - _SCATTER_TRUST * (jnp.log(scatter) + 1 / scatter - 1).sum() / 2
         - (_FREQUENCY_COST * alleles).sum()
@@ -188,4 +195,4 @@ def _log_prior(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platf
     )
     # A cohort that is all alike shows a quirk of the probes or of the reference, not a variant.
     commonest = jnp.where(COPIES[:, None] != _PLOIDIES, totals.people, 0).sum(axis=1).max()
-    return log_prior - 1e4 * (((n > 3.5) | prior.single) & (commonest > n - 0.5))
+    return log_prior - 1e4 * ((n > prior.most_alike) & (commonest > n - 0.5))

@@ -87,15 +87,18 @@ def log_likelihood(
     """Log density of corrected values at a copy number; 0 where the value is NaN. All broadcast."""
     level = shift(copies, ploidy, platform)
     variance = (platform.scale * noise) ** 2 + (_look_up(platform.scatter, copies) * level) ** 2
-    deviation = within_levels(value, platform) - level
+    deviation = open_ended(value - level, level, copies)
     density = student_log_density(deviation, variance, by_side(deviation, platform.df))
     return jnp.where(jnp.isnan(density), 0, jnp.maximum(density, by_side(value, platform.wild)))
 
 
-def within_levels(value: jax.Array, platform: Platform) -> jax.Array:
+def open_ended(deviation: jax.Array, level: jax.Array, copies: ArrayLike) -> jax.Array:
     """The highest copy number stands for all above it, and no value is too low for zero copies."""
-    levels = jnp.asarray(platform.levels)
-    return jnp.clip(value, 2 * levels[0], 1.3 * levels[-1])
+    lowest, highest = (
+        jnp.where(copies == 0, level, -jnp.inf),
+        jnp.where(copies == MAX_COPIES, 0.3 * level, jnp.inf),
+    )
+    return jnp.clip(deviation, lowest, highest)
 
 
 def log_ratio(

@@ -81,12 +81,17 @@ def row_support(
 
 @jax.jit
 def refit(
-    residual: jax.Array, coefficients: jax.Array, shift: jax.Array, typical: jax.Array, design: Design
+    residual: jax.Array,
+    coefficients: jax.Array,
+    carried: jax.Array,
+    gain: jax.Array,
+    typical: jax.Array,
+    design: Design,
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """New residuals, coefficients and noise, from a fit to the signal less each sample's `shift`.
+    """New residuals, coefficients and noise, from a fit to the signal less what samples carry.
 
-    `shift` is (loci, samples), and NaN leaves a sample out.
+    `carried` is (loci, samples), and NaN leaves a sample out. It moves each row by its `gain`.
     """
     signal = residual + predict(coefficients, design.terms)
-    coefficients, noise = fit_rows(signal - shift[:, None], design, typical)
+    coefficients, noise = fit_rows(signal - gain[..., None] * carried[:, None], design, typical)
     return signal - predict(coefficients, design.terms), coefficients, noise

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gpucnv.kernels.likelihood import COPIES, Platform, by_side, shift, student_log_density, within_levels
+from gpucnv.kernels.likelihood import COPIES, Platform, by_side, open_ended, shift, student_log_density
 
 ALLELES = np.arange(4)
 _PAIRS = (ALLELES[:, None, None] + ALLELES[:, None] == COPIES).astype(np.float32)
@@ -111,12 +111,11 @@ def fitted_platform(mixture: Mixture, platform: Platform) -> Platform:
 
 
 def clusters(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform) -> Clusters:
-    spaced = platform._replace(levels=mixture.spacing * platform.levels)
     level = shift(COPIES[:, None], ploidy, fitted_platform(mixture, platform))
-    value = within_levels(jnp.nan_to_num(data.value - mixture.centre), spaced)
+    value = jnp.nan_to_num(data.value - mixture.centre)
     scatter = jnp.minimum(_CARRIER_SCATTER, platform.scatter)[:, None] * level
     deviation, variance = (
-        value - level,
+        open_ended(value - level, level, COPIES[:, None]),
         mixture.inflation * data.variance + jnp.where(COPIES[:, None], *mixture.scatter[::-1]) * scatter**2,
     )
     # Tails thin out as probes are averaged, and it takes several wild probes to make a wild mean.

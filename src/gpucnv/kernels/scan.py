@@ -62,17 +62,18 @@ def direction_scores(
         log_ratio(value, noise, copies, ploidy, platform)
         for copies in (jnp.maximum(ploidy - 1, 0), ploidy + 1, 0, MAX_COPIES)
     )
-    # The broad densities of CNVs reach past the expected ploidy, where they are no evidence.
+    # The broad densities of CNVs reach past the expected ploidy, where values count against them.
+    against = -jnp.minimum(jnp.abs(value / noise), 8) / 2
     low, extreme = value < 0, jnp.where(value < 0, none, many) - _EXTREME_COST
     scores = (
-        jnp.where(low, jnp.maximum(loss, extreme), jnp.minimum(loss, 0)),
-        jnp.where(low, jnp.minimum(gain, 0), jnp.maximum(gain, extreme)),
+        jnp.where(low, jnp.maximum(loss, extreme), jnp.minimum(loss, against)),
+        jnp.where(low, jnp.minimum(gain, against), jnp.maximum(gain, extreme)),
         extreme - jnp.maximum(jnp.where(low, loss, gain), 0),
     )
     # What neighbours share does not average out, so each of them is less than a new piece of evidence.
     independence = 1 / (1 + _TYPICAL_WIDTH * (drift / sample_noise) ** 2)
-    weight = jnp.where(jnp.isnan(value / noise), 0, probe_weight[:, None] * independence)
-    return *(weight * score for score in scores), value / noise
+    weight, z = probe_weight[:, None] * independence, value / noise
+    return *(jnp.where(jnp.isnan(z), 0, weight * score) for score in scores), z
 
 
 own_intervals = jax.jit(best_intervals)

@@ -25,17 +25,18 @@ class Measured(NamedTuple):
 
 
 def measure_samples(sketch: Sketch, waves: CohortWaves) -> Measured:
-    centre, noise, missing = screen_samples(sketch)
+    screen = screen_samples(sketch)
+    noise = screen.noise
     usable = ~np.isnan(noise)
     if not usable.any():
-        raise GpucnvError("No sample has any signal: each is constant or all missing. Check the input.")
+        raise GpucnvError("No sample has any signal: none has two different values. Check the input.")
     declared = sketch.cohort.samples["sex"]
-    x, y = (np.where(usable, level, np.nan) for level in sex_levels(sketch, centre))
+    x, y = (np.where(usable, level, np.nan) for level in sex_levels(sketch, screen.centre))
 
     # Offsets that all samples share can hide a noisy sample, so it is judged again once they are gone.
     fitted = np.zeros_like(usable)
     for _ in range(2):
-        reason = failure_reasons(noise, missing, sketch.depth)
+        reason = failure_reasons(screen, noise, sketch.depth)
         passed = reason == ""
         earlier, fitted = fitted, passed if passed.any() else usable
         if not np.array_equal(earlier, fitted):

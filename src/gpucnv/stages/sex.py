@@ -20,14 +20,13 @@ _SHEET_WEIGHT, _X_WEIGHT, _Y_WEIGHT = 5, 10, 20
 def sex_levels(sketch: Sketch, centre: NDArray) -> tuple[NDArray, NDArray]:
     """Each sample's level on X and on Y, against its `centre` on the autosomes; NaN without probes."""
 
-    def level(kind: Kind, share: float) -> NDArray:
+    def level(kind: Kind) -> NDArray:
         if kind not in sketch.rows:
             return np.full(len(centre), np.nan)
-        own = np.concatenate([quantile(values, share) for _, values in sketch.tiles(kind)])
+        own = sketch.per_sample(kind, lambda _, values: quantile(values))
         return own - centre * (sketch.main == Kind.AUTOSOME)
 
-    # Most of Y is unmappable, so its read depth is judged on the best part.
-    return level(Kind.X, 0.5), level(Kind.Y, 0.75 if sketch.depth else 0.5)
+    return level(Kind.X), level(Kind.Y)
 
 
 def infer_sex(

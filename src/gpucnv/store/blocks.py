@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -95,27 +96,42 @@ class Runner:
         """
         files = [step.folder / f"{index}.npz" for index in range(len(blocks))]
 
-        def finish(block: Task, file: Path) -> None:
+        def finish(task: tuple[Task, Path]) -> None:
+            block, file = task
             if file.exists():
                 return
-            with jax.default_device(self.device):
-                arrays = {name: _as_array(values) for name, values in function(block).items()}
+            arrays = {name: _as_array(values) for name, values in function(block).items()}
             partial = file.with_suffix(".partial.npz")
             np.savez(partial, **arrays)  # type: ignore[arg-type]
             partial.replace(file)
 
-        pool = ThreadPoolExecutor(min(max(_cores(), 2), _MOST_THREADS))
-        try:
-            self._report(step, 0, len(files))
-            for done, _ in enumerate(pool.map(finish, blocks, files), start=1):
+        self._report(step, 0, len(files))
+        with (
+            jax.default_device(self.device),
+            closing(in_threads(finish, zip(blocks, files, strict=True))) as finished,
+        ):
+            for done, _ in enumerate(finished, start=1):
                 self._report(step, done, len(files))
-        finally:
-            pool.shutdown(cancel_futures=True)
         return Outputs(files)
 
     def _report(self, step: Step, done: int, total: int) -> None:
         if self.progress and total:
             self.progress(step.label, done, total)
+
+
+def in_threads(function: Callable[[Task], Any], tasks: Iterable[Task]) -> Generator[Any, None, None]:
+    """The results in order, computed on the caller's device. A failure cancels what has not begun."""
+    device = jax.config.jax_default_device  # type: ignore[attr-defined]
+
+    def on_device(task: Task) -> Any:
+        with jax.default_device(device):
+            return function(task)
+
+    pool = ThreadPoolExecutor(min(max(_cores(), 2), _MOST_THREADS))
+    try:
+        yield from pool.map(on_device, tasks)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def in_batches(kernel: Callable[..., Any], size: int, batched: tuple[Any, ...], *shared: Any) -> Any:

@@ -1,87 +1,95 @@
 """A few thousand probes of each kind, spread over the genome, from which samples are measured."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from gpucnv.errors import GpucnvError
 from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.scales import ROOT
+from gpucnv.kernels.spread import mean, quantile
 from gpucnv.store.arrays import read_array
+from gpucnv.store.blocks import in_threads
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.layout import Layout
 
+# A bin is unmappable if no sample reaches this share of its usual depth there.
+_LEAST_DEPTH = 0.04
+NO_READS = ROOT * (_LEAST_DEPTH**0.5 - 1)
 # Whole runs of neighbours, since waves show only there.
-RUN = 256
+_RUN = 256
 _RUNS = {Kind.AUTOSOME: 32, Kind.X: 8, Kind.Y: 4, Kind.PAR: 4}
 _KEPT_VALUES = 1 << 26
 
 
-@dataclass
 class Sketch:
-    """The chosen `rows` of each kind that the cohort has; the first kind is the one to measure on."""
+    """The chosen `rows` of each kind that the cohort has, on the working scale.
 
-    cohort: Cohort
-    layout: Layout
-    rows: dict[Kind, NDArray[np.int64]] = field(init=False)
-    library: NDArray[np.float32] = field(init=False)
-    _kept: dict[tuple[Kind, int], NDArray[np.float32]] = field(default_factory=dict)
+    `main` is the kind that samples are judged on, and `library` each sample's usual depth.
+    """
 
-    def __post_init__(self) -> None:
-        self.rows = {kind: rows for kind in _RUNS if len(rows := self._spread(kind))}
-        self.library = np.ones(self.cohort.n_samples, np.float32)
+    def __init__(self, cohort: Cohort, layout: Layout) -> None:
+        self.cohort, self.layout, self.depth = cohort, layout, cohort.signal_kind == "depth"
+        self.rows = {kind: rows for kind in _RUNS if len(rows := _spread_rows(layout, kind))}
+        if not self.rows:
+            raise GpucnvError("The cohort has mitochondrial probes only, and those are never called.")
+        self.main = next(iter(self.rows))
+        self.library = np.ones(cohort.n_samples, np.float32)
+        self._kept: dict[tuple[Kind, int], NDArray] = {}
+        self._mappable: dict[Kind, NDArray] = {}
         if self.depth:
-            self.library = np.concatenate(
-                [_library(self._raw(self.main, c)) for c in self.layout.sample_tiles()]
+            self._weigh_libraries()
+
+    def per_sample(self, kind: Kind, measure: Callable[[slice, NDArray], NDArray]) -> NDArray:
+        """Join what `measure` makes of each sample tile's columns and (rows, samples) values."""
+
+        def of_tile(columns: slice) -> NDArray:
+            return measure(
+                columns, working_signal(self._raw(kind, columns), self.library[columns], self.depth)
             )
 
-    @property
-    def main(self) -> Kind:
-        return next(iter(self.rows))
+        return np.concatenate(list(in_threads(of_tile, self.layout.sample_tiles())), axis=-1)
 
-    @property
-    def depth(self) -> bool:
-        return self.cohort.signal_kind == "depth"
+    def of_samples(self, kind: Kind, chosen: NDArray[np.int64]) -> NDArray:
+        """The values of some samples, in the cohort's order."""
+        wanted = np.isin(np.arange(self.cohort.n_samples), chosen)
+        return self.per_sample(kind, lambda columns, values: values.compress(wanted[columns], axis=1))
 
-    def tiles(self, kind: Kind) -> Iterator[tuple[slice, NDArray[np.float32]]]:
-        """Each sample tile's columns, and its (rows, samples) values on the working scale."""
-        for columns in self.layout.sample_tiles():
-            yield columns, working_signal(self._raw(kind, columns), self.library[columns], self.depth)
-
-    def of_samples(self, kind: Kind, chosen: NDArray[np.int64]) -> NDArray[np.float32]:
-        """The values of some samples, given in ascending order."""
-        parts = [
-            values[:, chosen[(chosen >= columns.start) & (chosen < columns.stop)] - columns.start]
-            for columns, values in self.tiles(kind)
-        ]
-        return np.hstack(parts)
-
-    def _raw(self, kind: Kind, columns: slice) -> NDArray[np.float32]:
-        key = kind, columns.start
-        values = self._kept.get(key)
+    def _raw(self, kind: Kind, columns: slice) -> NDArray:
+        values = self._kept.get((kind, columns.start))
         if values is None:
             values = read_array(self.cohort.signal, (self.rows[kind], columns))
             if len(values) * self.cohort.n_samples <= _KEPT_VALUES:
-                self._kept[key] = values
-        return values
+                self._kept[kind, columns.start] = values
+        return np.where(self._mappable[kind], values, np.nan) if kind in self._mappable else values
 
-    def _spread(self, kind: Kind) -> NDArray[np.int64]:
-        regions = [region for region in self.layout.regions if region.kind == kind]
-        runs = [(row, min(row + RUN, stop)) for first, stop, _ in regions for row in range(first, stop, RUN)]
-        chosen = np.linspace(0, len(runs) - 1, min(len(runs), _RUNS[kind])).round().astype(int)
-        return np.concatenate([np.arange(*runs[index]) for index in chosen] or [np.empty(0, np.int64)])
+    def _weigh_libraries(self) -> None:
+        """Empty bins would pass for a sample's usual depth, so they are found first and left out."""
+        tiles = self.layout.sample_tiles()
+        for _ in range(2):
+            self.library = np.concatenate([_usual_depth(self._raw(self.main, columns)) for columns in tiles])
+            for kind in self.rows:
+                best = self.per_sample(kind, lambda _, values: (values > NO_READS).any(axis=1, keepdims=True))
+                self._mappable[kind] = best.any(axis=1, keepdims=True)
+        # Means compare samples best, but the scale must put the median bin at zero.
+        middle = quantile(self.per_sample(self.main, lambda _, values: quantile(values)))
+        self.library *= np.fmax(1 + middle / ROOT, 0.1) ** 2
 
 
-def working_signal(
-    raw: NDArray[np.float32], library: NDArray[np.float32], depth: bool
-) -> NDArray[np.float32]:
+def working_signal(raw: NDArray, library: NDArray, depth: bool) -> NDArray:
     """Stored (probes, samples) values on the scale of `kernels.scales`."""
     return ROOT * (np.sqrt(raw / library) - 1) if depth else raw
 
 
-def _library(depth: NDArray[np.float32]) -> NDArray[np.float32]:
+def _spread_rows(layout: Layout, kind: Kind) -> NDArray[np.int64]:
+    regions = [region for region in layout.regions if region.kind == kind]
+    runs = [(row, min(row + _RUN, stop)) for first, stop, _ in regions for row in range(first, stop, _RUN)]
+    chosen = np.linspace(0, len(runs) - 1, min(len(runs), _RUNS[kind])).round().astype(int)
+    return np.concatenate([np.empty(0, np.int64), *(np.arange(*runs[index]) for index in chosen)])
+
+
+def _usual_depth(depth: NDArray) -> NDArray:
     """Each sample's mean depth where it has reads, with pile-ups clipped; NaN if it has none."""
-    covered = pd.DataFrame(depth).where(depth > 0)
-    return covered.clip(upper=covered.quantile(0.95), axis=1).mean().to_numpy(np.float32)
+    covered = np.where(depth > 0, depth, np.nan)
+    return mean(np.minimum(covered, quantile(covered, 0.95)))

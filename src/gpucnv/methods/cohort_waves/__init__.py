@@ -11,7 +11,8 @@ from gpucnv.errors import GpucnvError
 from gpucnv.genome.ploidy import Kind
 from gpucnv.genome.stretches import replicate_weights
 from gpucnv.kernels.correction import corrected_log2
-from gpucnv.methods.cohort_waves.baselines import fit_baselines, fit_probes
+from gpucnv.methods.cohort_waves.baselines import fit_baselines
+from gpucnv.methods.cohort_waves.probes import fit_probes
 from gpucnv.store.blocks import Arrays, Runner
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.layout import HALO, Block, pad, padded_width

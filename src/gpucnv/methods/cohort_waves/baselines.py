@@ -6,193 +6,144 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucnv.genome.ploidy import Kind, expected_ploidy
-from gpucnv.kernels.regression import Design, fit_rows, make_design
-from gpucnv.kernels.spread import densest_half, mean, quantile, robust_sd, run_means
+from gpucnv.kernels.regression import fit_rows, make_design
+from gpucnv.kernels.spread import mean, quantile, robust_sd
 from gpucnv.methods.cohort_waves.factors import shared_factors
+from gpucnv.methods.cohort_waves.probes import fit_probes
+from gpucnv.methods.cohort_waves.spreads import (
+    offset_spreads,
+    sample_spreads,
+    step_noise,
+    without_long_events,
+)
 from gpucnv.store.blocks import in_batches
 from gpucnv.store.layout import HALO, LEAST_TILE, pad
 from gpucnv.store.model import FIRST_FACTOR, TERMS, Baseline
 from gpucnv.store.sketch import Sketch
 
-_LEAST_NOISE, _NOISY_PROBE = 0.02, 2.5
-# Under 1% of the usual depth, on the working scale.
-_NO_READS = -2.6
-_SHORT_RUN, _LONG_RUN = 8, 64
-_LEAST_EVENT, _LEAST_RUNS = 0.15, 5
 # Probes differ by about this share in how they tell one X from two.
 _X_RESPONSE_SD = 0.3
 # From this many samples on, the median of a probe is trusted wherever it lies.
-_LARGE_COHORT = 10
+_LARGE_COHORT, _LEAST_OFFSET_SD = 10, 0.05
+# How far two copies may lie from zero once a user has subtracted each probe's median.
+_CENTRED_OFFSET_DRIFT = 0.2
 # A sample's measures on a sex chromosome lean on its autosomal ones with the weight of this many probes.
 _PRIOR_PROBES = 100
+_LEAST_PEERS, _LEAST_ANEUPLOIDY = 3, 0.2
 
 
 def fit_baselines(
     sketch: Sketch, panel: NDArray[np.int64], usable: NDArray[np.bool_], sex: NDArray, factors: int
 ) -> dict[Kind, Baseline]:
     """A baseline for each kind of chromosome. Samples that are not `usable` get no noise, so no calls."""
-    main = _main_baseline(sketch, panel, usable, factors)
-    main = replace(main, ploidy=expected_ploidy(sketch.main, sex))
-    baselines = {}
-    for kind in sketch.rows:
-        baselines[kind] = main if kind == Kind.AUTOSOME else _sex_baseline(sketch, kind, panel, sex, main)
-    return baselines
+    main = _with_all_samples(sketch, panel, _panel_baseline(sketch, panel, factors))
+    # Noise is measured against probes fitted to these very scores, as it will be in the full pass.
+    noise, waviness, drift = _spreads(sketch, sketch.main, panel, main)
+    main = replace(main, noise=np.where(usable, noise, np.nan), waviness=waviness, drift=drift)
+    return {
+        kind: main if kind == Kind.AUTOSOME else _sex_baseline(sketch, kind, panel, sex, main)
+        for kind in sketch.rows
+    }
 
 
-def fit_probes(centred: NDArray, design: Design, depth: bool, height: int) -> tuple[NDArray, NDArray]:
-    """The coefficients and noise of (probes, padded panel) values; NaN noise where a probe tells nothing."""
-    coefficients, noise = in_batches(fit_rows, height, (centred,), design)
-    # What a very noisy probe seems to share with the factors is mostly the zeros of a common deletion.
-    coefficients[:, FIRST_FACTOR:] *= np.minimum(_NOISY_PROBE / noise, 1)[:, None] ** 2
-    if depth:
-        # Where nobody has reads the bin is unmappable, not deleted.
-        reads = (centred > _NO_READS) & np.isfinite(design.noise)
-        noise = np.where(reads.any(axis=1), noise, np.nan)
-    return coefficients, noise
-
-
-def _main_baseline(sketch: Sketch, panel: NDArray, usable: NDArray, factors: int) -> Baseline:
-    n, kind = sketch.cohort.n_samples, sketch.main
-    values = sketch.of_samples(kind, panel)
-    centre, noise = np.zeros(n, np.float32), np.full(n, np.nan, np.float32)
+def _panel_baseline(sketch: Sketch, panel: NDArray, factors: int) -> Baseline:
+    """A first baseline, which knows the panel only."""
+    n, values = sketch.cohort.n_samples, sketch.of_samples(sketch.main, panel)
+    zeros = np.zeros(n, np.float32)
+    centre, noise = zeros.copy(), zeros + np.nan
     centre[panel] = quantile(values)
-    centred = values - centre[panel]
-    offset = quantile(centred, axis=1)
-    residual = centred - offset[:, None] * (len(panel) > 2)
-    noise[panel] = np.fmax(robust_sd(np.diff(residual, axis=0)) / np.sqrt(2), _LEAST_NOISE)
+    residual = values - centre[panel]
+    if len(panel) > 2:
+        residual -= quantile(residual, axis=1)[:, None]
+    noise[panel] = step_noise(residual)
 
-    scores = shared_factors(_without_long_events(residual), noise[panel], factors)
+    scores = shared_factors(without_long_events(residual), noise[panel], factors)
     terms, prior_sd = np.zeros((n, TERMS), np.float32), np.zeros(TERMS, np.float32)
     used = slice(FIRST_FACTOR, FIRST_FACTOR + scores.shape[1])
     terms[:, 0], terms[panel, used], prior_sd[used] = 1, scores, 1
-    zeros = np.zeros(n, np.float32)
     baseline = Baseline(np.full(n, 2, np.int8), centre, terms, noise, zeros, zeros, prior_sd, 0.0, 0.0)
-    baseline = _with_offset_prior(baseline, centred, sketch.depth)
-    coefficients, probe_noise = _fit_sketch(sketch, kind, panel, baseline)
+    return _with_offset_prior(sketch, sketch.main, panel, baseline)
 
-    # The same regression turned on its side gives any sample its centre and scores, from its own values.
+
+def _with_all_samples(sketch: Sketch, panel: NDArray, baseline: Baseline) -> Baseline:
+    """The probes' regression, turned on its side, gives any sample its centre and scores."""
+    coefficients, probe_noise = _fit_sketch(sketch, sketch.main, panel, baseline)
     rows = max(LEAST_TILE, 1 << (len(coefficients) - 1).bit_length())
-    score_sd = np.r_[10, np.sqrt((terms[panel, 1:] ** 2).mean(axis=0)) * 3]
-    loadings = np.c_[np.ones(len(coefficients)), coefficients[:, 1:]]
-    design = make_design(pad(loadings, rows, fill=0), pad(probe_noise * quantile(noise), rows), score_sd)
-    for columns, values in sketch.tiles(kind):
-        own = pad(_without_long_events(values - coefficients[:, :1]).T, rows, axis=1)
-        fitted, _ = in_batches(fit_rows, sketch.layout.tile_width, (own,), design)
-        centre[columns], terms[columns, 1:] = fitted[:, 0], fitted[:, 1:]
+    size = np.sqrt((baseline.terms[panel] ** 2).mean(axis=0))
+    loadings = pad(np.c_[np.ones(len(coefficients)), coefficients[:, 1:]], rows, fill=0)
+    design = make_design(loadings, pad(probe_noise * quantile(baseline.noise), rows), 3 * size)
+
+    def measure(values: NDArray) -> NDArray:
+        own = pad(without_long_events(values - coefficients[:, :1]).T, rows, axis=1)
+        return in_batches(fit_rows, sketch.layout.tile_width, (own,), design)[0].T
+
+    terms = sketch.per_sample(sketch.main, lambda _, values: measure(values)).T
+    centre, terms[:, 0] = terms[:, 0].copy(), 1
     # The loadings were shrunk, so scores measured with them come out stretched.
-    terms[:, used] *= np.linalg.norm(scores, axis=0) / np.linalg.norm(terms[panel, used], axis=0)
-    # Noise is measured against probes fitted to these very scores, as it will be in the full pass.
-    baseline = _with_spreads(sketch, kind, panel, baseline)
-    return replace(baseline, noise=np.where(usable, baseline.noise, np.nan))
+    terms *= size / np.maximum(np.sqrt((terms[panel] ** 2).mean(axis=0)), 1e-9)
+    return replace(baseline, centre=centre, terms=terms)
 
 
 def _sex_baseline(sketch: Sketch, kind: Kind, panel: NDArray, sex: NDArray, main: Baseline) -> Baseline:
     ploidy = expected_ploidy(kind, sex)
     noise = np.where(ploidy > 0, main.noise, np.nan)
-    in_panel = np.isin(np.arange(len(sex)), panel) & np.isfinite(noise)
-    level = _levels(sketch, kind, main, ploidy, in_panel) if kind != Kind.PAR else np.zeros(len(sex))
-    x_level = level if kind != Kind.PAR else -0.5 * (sex == "M")
+    fitted = panel[np.isfinite(noise[panel])]
+    level = np.zeros(len(sex)) if kind == Kind.PAR else _levels(sketch, kind, main, ploidy, fitted)
+    # Probes of the pseudoautosomal regions often respond to sex as well.
+    x_level = -0.5 * (sex == "M") if kind == Kind.PAR else level
     terms, prior_sd = main.terms.copy(), main.prior_sd.copy()
-    terms[:, 1], prior_sd[1] = (
-        np.nan_to_num(x_level - mean(x_level[in_panel])),
-        _X_RESPONSE_SD * (in_panel.sum() > 1),
-    )
+    terms[:, 1] = np.nan_to_num(x_level - mean(x_level[fitted]))
+    prior_sd[1] = _X_RESPONSE_SD
     centre = (main.centre + level).astype(np.float32)
     baseline = replace(main, ploidy=ploidy, centre=centre, terms=terms, noise=noise, prior_sd=prior_sd)
-    fitted = np.flatnonzero(in_panel)
-    baseline = _with_offset_prior(baseline, sketch.of_samples(kind, fitted) - centre[fitted], sketch.depth)
-    measured = _with_spreads(sketch, kind, panel, baseline)
+    baseline = _with_offset_prior(sketch, kind, fitted, baseline)
 
     trust = len(sketch.rows[kind]) / (len(sketch.rows[kind]) + _PRIOR_PROBES)
-    noise, waviness, drift = (
-        np.sqrt(trust * getattr(measured, name) ** 2 + (1 - trust) * getattr(baseline, name) ** 2)
-        for name in ("noise", "waviness", "drift")
+    autosomal = np.stack([noise, main.waviness, main.drift])
+    noise, waviness, drift = np.sqrt(
+        trust * _spreads(sketch, kind, panel, baseline) ** 2 + (1 - trust) * autosomal**2
     )
     return replace(baseline, noise=noise, waviness=waviness, drift=drift)
 
 
-def _levels(sketch: Sketch, kind: Kind, main: Baseline, ploidy: NDArray, in_panel: NDArray) -> NDArray:
+def _levels(sketch: Sketch, kind: Kind, main: Baseline, ploidy: NDArray, fitted: NDArray) -> NDArray:
     """Each sample's own level on X or Y, so that no call merely reflects its sex.
 
     A sample far outside the range of its sex has an extra or a missing chromosome, and gets the
     level of its sex instead.
     """
-    level = np.concatenate([quantile(values) for _, values in sketch.tiles(kind)]) - main.centre
+    level = sketch.per_sample(kind, lambda _, values: quantile(without_long_events(values))) - main.centre
     for copies in (1, 2):
-        peers = level[in_panel & (ploidy == copies)]
-        if len(peers) >= _LARGE_COHORT:
+        peers = level[fitted[ploidy[fitted] == copies]]
+        if len(peers) >= _LEAST_PEERS:
             usual = quantile(peers)
-            apart = np.abs(level - usual) > max(5 * robust_sd(peers - usual), 0.2)
-            level = np.where((ploidy == copies) & apart, usual, level)
+            reach = max(5 * robust_sd(peers - usual), _LEAST_ANEUPLOIDY * (1 + 1 / len(peers)))
+            level = np.where((ploidy == copies) & (np.abs(level - usual) > reach), usual, level)
     return level
 
 
-def _with_offset_prior(baseline: Baseline, centred: NDArray, depth: bool) -> Baseline:
-    """Estimate how much of a probe's value all samples share. One sample shares nothing."""
-    n = centred.shape[1]
-
-    def shared_sd(values: NDArray) -> float:
-        if n < 2:
-            return 0.0
-        halves = [
-            mean(values[:, half::2], axis=1) if n < 6 else quantile(values[:, half::2], axis=1)
-            for half in (0, 1)
-        ]
-        together, apart = (robust_sd((halves[0] + sign * halves[1]) / 2) for sign in (1, -1))
-        return float(np.sqrt(np.fmax(together**2 - apart**2, 0)))
-
-    centred = centred[:, np.argsort(np.nan_to_num(robust_sd(centred)), kind="stable")]
-    offset_sd, run_sd = shared_sd(centred), shared_sd(run_means(centred, _SHORT_RUN))
+def _with_offset_prior(sketch: Sketch, kind: Kind, fitted: NDArray, baseline: Baseline) -> Baseline:
+    values, n = sketch.of_samples(kind, fitted), len(fitted)
+    offset_sd, offset_drift = offset_spreads(values - baseline.centre[fitted])
     large = n >= _LARGE_COHORT
-    prior_sd = baseline.prior_sd.copy()
-    prior_sd[0] = max(offset_sd, 0.05 * large)
-    return replace(
-        baseline,
-        prior_sd=prior_sd,
-        offset_drift=float(np.sqrt(max(run_sd**2 - offset_sd**2 / _SHORT_RUN, 0))),
-        reach=np.inf if large or (depth and n > 1) else offset_sd * max(1.5, n / 2),
-    )
+    # Medians that vary far less than noise alone would make them have been subtracted already.
+    if large and robust_sd(quantile(values, axis=1)) < 0.5 * quantile(baseline.noise[fitted]) / n**0.5:
+        offset_drift = _CENTRED_OFFSET_DRIFT
+    prior_sd = np.r_[max(offset_sd, _LEAST_OFFSET_SD * large), baseline.prior_sd[1:]].astype(np.float32)
+    reach = np.inf if large or (sketch.depth and n > 1) else offset_sd * max(1.5, n / 2)
+    return replace(baseline, prior_sd=prior_sd, offset_drift=offset_drift, reach=reach)
 
 
 def _fit_sketch(sketch: Sketch, kind: Kind, panel: NDArray, baseline: Baseline) -> tuple[NDArray, NDArray]:
-    design = baseline.design(panel)
-    centred = pad(sketch.of_samples(kind, panel) - baseline.centre[panel], len(design.noise), axis=1)  # type: ignore[arg-type]
-    return fit_probes(centred, design, sketch.depth, sketch.layout.tile_height + 2 * HALO)
+    centred = sketch.of_samples(kind, panel) - baseline.centre[panel]
+    return fit_probes(centred, baseline.design(panel), sketch.depth, sketch.layout.tile_height + 2 * HALO)
 
 
-def _with_spreads(sketch: Sketch, kind: Kind, panel: NDArray, baseline: Baseline) -> Baseline:
-    """Split each sample's residual variance into single probes, short runs and long runs."""
+def _spreads(sketch: Sketch, kind: Kind, panel: NDArray, baseline: Baseline) -> NDArray:
     coefficients, probe_noise = _fit_sketch(sketch, kind, panel, baseline)
-    spreads = []
-    for columns, values in sketch.tiles(kind):
-        residual = values - baseline.centre[columns] - coefficients @ baseline.terms[columns].T
-        residual = _without_long_events(residual + 0 * probe_noise[:, None])
-        z = residual / probe_noise[:, None]
-        noise = np.fmax(robust_sd(np.diff(z, axis=0)) / np.sqrt(2), _LEAST_NOISE)
-        # Weighting as the callers do makes a run's variance that of its noise, plus what its probes share.
-        weight = np.where(np.isnan(z), np.nan, probe_noise[:, None] ** -2)
-        tame = weight * np.clip(z, -3 * noise, 3 * noise) * probe_noise[:, None]
-        step_variance = mean(np.diff(np.clip(z, -3 * noise, 3 * noise), axis=0) ** 2) / 2
-        short, long = (
-            robust_sd(run_means(tame, run) / run_means(weight, run)) ** 2
-            - step_variance * quantile(1 / run_means(weight, run)) / min(run, len(z))
-            for run in (_SHORT_RUN, _LONG_RUN)
-        )
-        waviness = np.sqrt(np.fmax(long, 0)) * (len(z) >= 4 * _LONG_RUN)
-        drift = np.sqrt(np.fmax(short - 0.7 * waviness**2, 0))
-        spreads.append(np.stack([noise, waviness, drift]))
-    noise, waviness, drift = np.hstack(spreads).astype(np.float32)
-    return replace(baseline, noise=noise, waviness=waviness, drift=drift)
 
+    def measure(columns: slice, values: NDArray) -> NDArray:
+        expected = baseline.centre[columns] + coefficients @ baseline.terms[columns].T
+        return sample_spreads(values - expected, probe_noise)
 
-def _without_long_events(residual: NDArray) -> NDArray:
-    """NaN over the runs of probes in which a sample leaves its usual range."""
-    length = _LONG_RUN // 4
-    short = run_means(residual, length)
-    apart = np.zeros(short.shape, bool)
-    for runs in (1, 4):
-        means = run_means(short, runs)
-        centre, spread = densest_half(means)
-        far = (np.abs(means - centre) > np.fmax(4 * spread, _LEAST_EVENT)) & (len(means) >= _LEAST_RUNS)
-        apart |= np.repeat(far, runs, axis=0)[: len(short)]
-    return np.where(np.repeat(apart, length, axis=0)[: len(residual)], np.nan, residual)
+    return sketch.per_sample(kind, measure)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpucnv.methods.joint.assembly import assemble
 from gpucnv.methods.joint.batches import number_batches
-from gpucnv.methods.joint.candidates import choose_candidates, in_longer_events, join_pieces
+from gpucnv.methods.joint.candidates import choose_candidates, join_pieces, with_other_events
 from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables, make_groups
 from gpucnv.methods.joint.pilot import calibrate_scanner
 from gpucnv.methods.joint.selection import select_calls, without_outvoted
@@ -46,7 +46,7 @@ class Joint:
         genotyping = runner.step("Genotyping", scanning, self)
         batch = number_batches(cohort.samples if self.batches else cohort.samples[["sample"]])
         settings = {kind: Setting.of(correction, kind, platform, sex, batch) for kind in correction.baselines}
-        groups = make_groups(candidates, in_longer_events(candidates, segments), correction)
+        groups = make_groups(candidates, with_other_events(candidates, segments), correction)
         genotyped = runner.map_blocks(Genotyper(correction, settings), groups, genotyping)
 
         loci, carriers = genotyped_tables(genotyped, correction)

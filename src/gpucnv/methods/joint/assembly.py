@@ -67,7 +67,7 @@ def assemble(
         cn[cell] = here["cn"]
         copies[rows], quality[rows] = cn, certainty
 
-    calls = calls.sort_values(["sample", *place], ignore_index=True)
+    calls = _joined(calls.sort_values(["sample", "first", "stop"], ignore_index=True), layout)
     findings = Findings(
         calls[
             ["sample", "locus", "chrom", "start", "end", "type", "cn", "probes", "log2", "quality", "score"]
@@ -77,6 +77,22 @@ def assemble(
         quality,
     )
     return findings, loci["candidate"].to_numpy(int)
+
+
+def _joined(calls: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Make one call of those that touch and have one copy number. Its locus is that of the best piece.
+
+    Overlapping common CNVs can come out as loci side by side, with a person's CNV spanning several.
+    """
+    first, stop = calls["first"].to_numpy(), calls["stop"].to_numpy()
+    alike = ~np.diff([calls["sample"], calls["cn"], calls["contig"], layout.region(first)]).any(axis=0)
+    whole = np.cumsum(np.r_[0, ~(alike & (first[1:] <= stop[:-1]))])[: len(calls)]
+    pieces = calls.assign(total=calls["log2"] * calls["probes"]).groupby(whole)
+    joined = pieces.agg(
+        {"start": "min", "end": "max", "quality": "max", "probes": "sum", "score": "sum", "total": "sum"}
+    )
+    best = calls.loc[pieces["score"].idxmax()].reset_index(drop=True)
+    return best.assign(**joined, log2=joined["total"] / joined["probes"])
 
 
 def _placed(calls: pd.DataFrame, cohort: Cohort, layout: Layout) -> pd.DataFrame:

@@ -40,6 +40,7 @@ def list_attempts(summaries: Summaries, platform: Platform, depth: bool, earlier
     noise = quantile(variance, axis=1) ** 0.5
     spread_out = high - low > np.minimum(0.7 * levels[3] + noise, 4 * noise)
     off_centre = np.abs(middle) > 0.4 * levels[3]
+    unanchored = summaries.centre_sd > 0.5 * levels[3]
     everywhere, zero = np.ones(len(middle), bool), np.zeros_like(middle)
 
     def attempt(
@@ -56,7 +57,13 @@ def list_attempts(summaries: Summaries, platform: Platform, depth: bool, earlier
 
     attempts = [
         attempt(everywhere, middle, 1, NO_VARIANT),
+        attempt(spread_out, middle, 1, _COMMON_VARIANTS),
+        attempt(~spread_out & (earlier is None), middle, 1, _RARE_VARIANTS),
         attempt(spread_out, middle * ~off_centre, _WEAK_SPACING, _COMMON_VARIANTS),
+        *(
+            attempt(spread_out & unanchored, centre, 1, _COMMON_VARIANTS)
+            for centre in (high - levels[1], middle - levels[4])
+        ),
         *(
             attempt(spread_out | off_centre, centre, 1, _COMMON_VARIANTS)
             for centre in (middle - levels[1], middle - levels[3], high, zero)
@@ -66,8 +73,9 @@ def list_attempts(summaries: Summaries, platform: Platform, depth: bool, earlier
             for spacing in middle / levels[[1, 3, 4], None]
         ),
     ]
-    usual = attempt(everywhere, middle, 1, np.where(spread_out[:, None], _COMMON_VARIANTS, _RARE_VARIANTS))
     if earlier:
-        usual = usual._replace(start=earlier._replace(inflation=zero + 1))
+        attempts.append(
+            attempt(everywhere, middle, 1, NO_VARIANT)._replace(start=earlier._replace(inflation=zero + 1))
+        )
         attempts += [attempt(places <= _MOST_ERRATIC_PLACES, middle, 1, NO_VARIANT, side) for side in (0, 1)]
-    return jax.tree.map(lambda *parts: np.concatenate(parts), usual, *attempts)
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *attempts)

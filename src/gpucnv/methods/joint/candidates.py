@@ -61,18 +61,32 @@ def choose_candidates(segments: pd.DataFrame, peaks: NDArray, passed: NDArray[np
     return np.array(chosen, np.int64).reshape(-1, 2)
 
 
-def in_longer_events(candidates: NDArray[np.int64], segments: pd.DataFrame) -> pd.DataFrame:
-    """The (``candidate``, ``sample``) pairs where the sample's signal is that of a much longer segment."""
+def with_other_events(candidates: NDArray[np.int64], segments: pd.DataFrame) -> pd.DataFrame:
+    """The (``candidate``, ``sample``) pairs where the sample clearly has a CNV with other ends.
+
+    At a candidate that its CNV only partly covers, a sample would form a cluster half a copy away.
+    """
     clear = segments[segments["score"] > _CLEAR_SCORE]
     ends = clear[["first", "stop"]].to_numpy()
     candidate, segment = overlapping_rows(candidates, ends)
-    (first, stop), (outer_first, outer_stop) = candidates[candidate].T, ends[segment].T
+    (first, stop), (own_first, own_stop) = candidates[candidate].T, ends[segment].T
+    shared = np.minimum(stop, own_stop) - np.maximum(first, own_first)
     pairs = clear.iloc[segment].assign(
-        candidate=candidate, longer=outer_stop - outer_first > 1.5 * (stop - first) + 2 * END_REACH
+        candidate=candidate,
+        extreme=lambda pairs: pairs["channel"] == EXTREME,
+        shared=shared,
+        width=stop - first,
+        beyond=own_stop - own_first - shared,
     )
-    covering = pairs[2 * (np.minimum(stop, outer_stop) - np.maximum(first, outer_first)) > stop - first]
-    # An extreme within a longer event is an event of its own.
-    deciding = covering.sort_values(["candidate", "channel"]).drop_duplicates(
+    sums = dict.fromkeys(["shared", "beyond", "score", "probes"], "sum") | {"width": "first"}
+    pairs = pairs.groupby(["candidate", "sample", "extreme"], as_index=False).agg(sums)
+    # An extreme that fills the candidate is an event of its own, whatever it lies within.
+    pairs = pairs[~pairs["extreme"] | (2 * pairs["shared"] > pairs["width"])].drop_duplicates(
         ["candidate", "sample"], keep="last"
     )
-    return deciding.loc[deciding["longer"], ["candidate", "sample"]]
+    short = pairs["width"] - pairs["shared"]
+    longer = (pairs["beyond"] > END_REACH) & (pairs["beyond"] + short > 0.3 * pairs["width"] + 2 * END_REACH)
+    shorter = (short > 0.3 * pairs["width"] + END_REACH) & (
+        short * pairs["score"] / pairs["probes"] > 2 * _CLEAR_SCORE
+    )
+    return pairs.loc[(longer | shorter) & (pairs["shared"] > 0.1 * pairs["width"]), ["candidate", "sample"]]

@@ -23,18 +23,25 @@ def pooled_evidence(log_ratio: float, k: int, n: int) -> float:
 
 
 def overlapping_calls(carriers: pd.DataFrame) -> list[list[int]]:
-    """For each possible call, those of its sample and direction that overlap it.
+    """For each possible call, those of its sample that claim the same probes.
 
-    Zero copies, or many, within a longer and milder event is no rival of that event.
+    Zero copies, or many, within a longer and milder event is no rival of that event. Nor is a short
+    gain within a loss, or the reverse.
     """
-    interval = 2 * carriers["sample"] + (carriers["direction"] > 0), carriers["first"], carriers["stop"]
+    interval = carriers["sample"], carriers["first"], carriers["stop"]
     call, other = overlapping_pairs(*interval, *interval)
-    width = (carriers["stop"] - carriers["first"]).to_numpy()
+    first, stop, direction, log2 = (
+        carriers[name].to_numpy() for name in ("first", "stop", "direction", "log2")
+    )
+    width, shared = stop - first, np.minimum(stop[call], stop[other]) - np.maximum(first[call], first[other])
+    compatible = (direction[call] != direction[other]) & (2 * shared < np.maximum(width[call], width[other]))
     extreme = ((carriers["cn"] == 0) | (carriers["cn"] > carriers["ploidy"] + 2)).to_numpy()
     nested = [
-        extreme[a] & ~extreme[b] & (width[a] < 0.75 * width[b]) for a, b in ((call, other), (other, call))
+        extreme[a] & ~extreme[b] & (width[a] < 0.75 * width[b]) & (np.abs(log2[a]) > 1.5 * np.abs(log2[b]))
+        for a, b in ((call, other), (other, call))
     ]
-    call, other = call[~np.any(nested, axis=0)], other[~np.any(nested, axis=0)]
+    rival = ~np.any([compatible, *nested], axis=0)
+    call, other = call[rival], other[rival]
     bounds, others = np.searchsorted(call, np.arange(len(carriers) + 1)).tolist(), other.tolist()
     return [others[low:high] for low, high in zip(bounds, bounds[1:], strict=False)]
 
@@ -74,7 +81,7 @@ class Contest:
         carrying = [call for call in calls if self._log_odds[call] - self._log_ratio[call] + added[call] > 0]
         counted = [added[call] for call in carrying if self._passed[call]]
         odds = self._variant_odds(variant, counted, any(rivals.values()))
-        genuine = _both(odds, -variant.doubt + log1p(-exp(variant.doubt)))
+        genuine = min(odds, variant.ceiling)
 
         winners = {}
         if genuine > 0:

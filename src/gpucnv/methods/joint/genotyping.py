@@ -27,18 +27,18 @@ _INFLATED_NOISE = 1.3
 
 
 class Group(NamedTuple):
-    """Candidates on one kind of chromosome: (candidates, 2) `ends`, and who has a `longer` event there."""
+    """Candidates on one kind of chromosome: (candidates, 2) `ends`, and who has an `other` event there."""
 
     kind: Kind
     ends: NDArray[np.int64]
-    longer: tuple[NDArray[np.int64], NDArray[np.int64]]
+    other: tuple[NDArray[np.int64], NDArray[np.int64]]
 
 
-def make_groups(ends: NDArray[np.int64], longer: pd.DataFrame, correction: Correction) -> list[Group]:
+def make_groups(ends: NDArray[np.int64], other: pd.DataFrame, correction: Correction) -> list[Group]:
     """Groups that fit in memory. There is always one, if only to give the tables their columns."""
     layout = correction.layout
     size = int(np.clip(_GROUP_VALUES // (ROWS * padded_width(layout.n_samples)), 4, 512))
-    candidate, sample = longer["candidate"].to_numpy(), longer["sample"].to_numpy()
+    candidate, sample = other["candidate"].to_numpy(), other["sample"].to_numpy()
     groups: list[Group] = []
     for region in layout.regions:
         low, high = np.searchsorted(ends[:, 0], [region.first, region.stop])
@@ -59,7 +59,7 @@ class Genotyper:
         setting = self.settings[group.kind]
         windows = gather_windows(self.correction, *group.ends.T)
         eligible = np.tile(np.isfinite(setting.noise), (len(group.ends), 1))
-        eligible[group.longer] = False
+        eligible[group.other] = False
 
         deflated = _deflated(windows)
         fit = fit_candidates(
@@ -72,7 +72,10 @@ class Genotyper:
         distinct = np.sort(np.unique(np.column_stack(windows.ends()), axis=0, return_index=True)[1])
         windows, eligible, fit = take((windows, eligible, fit), distinct)
         summaries = summarise(refit_probes(windows, fit, eligible, setting), eligible, setting)
-        fit = fit_candidates(without_batches(summaries, setting, fit.genotypes), setting, fit.mixture)
+        # Other rows and weights give the same people another level.
+        moved = np.nan_to_num(quantile(summaries.value - fit.summaries.value, axis=1))
+        earlier = fit.mixture._replace(centre=fit.mixture.centre + moved)
+        fit = fit_candidates(without_batches(summaries, setting, fit.genotypes), setting, earlier)
         kept = take((windows, eligible, fit), _promising(fit, eligible))
         return _arrays(*kept, self.correction.layout.n_samples)
 
@@ -112,6 +115,7 @@ def _arrays(windows: Windows, eligible: NDArray[np.bool_], fit: Fit, n_samples: 
         "stop": stop,
         "places": windows.places(),
         "evidence": fit.evidence,
+        "margin": fit.margin,
         "fitted": fit.summaries.fitted.sum(axis=1),
         "frequency": 1 - mixture.alleles[:, 1],
         "centre": mixture.centre,

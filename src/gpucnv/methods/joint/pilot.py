@@ -72,8 +72,11 @@ def _penalty(scores: NDArray) -> float:
 def _observe(scanner: Scanner, block: Block) -> Arrays:
     histogram, segments = np.zeros((2, len(EDGES) - 1), np.int64), [no_segments()]
     evidence: dict[int, NDArray] = {}
+    offsets = np.cumsum(np.nan_to_num(block.read(scanner.correction.probes.coefficients, slice(1), 1)))
     for look in scanner.looks(block):
-        segments.append(look.segments)
+        # In a small cohort the probes' offsets take up part of a CNV.
+        first, stop = (offsets[look.segments[end] - block.with_halo.start - 1] for end in ("first", "stop"))
+        segments.append(look.segments.assign(total=look.segments["total"] + stop - first))
         # A lone claimed probe is as likely wild as a CNV, and leaving it out would hide the tail.
         lone = np.zeros_like(look.claimed)
         lone[1:-1] = ~(look.claimed[:-2] | look.claimed[2:])

@@ -17,8 +17,7 @@ def move_ends(windows: Windows, level: NDArray, fit: Fit, setting: Setting) -> W
     `level` is how far the non-carriers lie above the probes' offsets.
     """
     per_locus = (
-        windows.residual,
-        windows.noise,
+        *windows.evened(setting.depth),
         level,
         fit.mixture,
         fit.genotypes.variant,
@@ -47,6 +46,6 @@ def move_ends(windows: Windows, level: NDArray, fit: Fit, setting: Setting) -> W
 def refit_probes(windows: Windows, fit: Fit, eligible: NDArray[np.bool_], setting: Setting) -> Windows:
     """Fit the probes to the signal less the carriers' shifts. Zero copies says nothing of a probe."""
     shift = np.where(eligible & (fit.genotypes.copies > 0), fit.carrier * fit.genotypes.variant_shift, np.nan)
-    per_locus = windows.residual, windows.coefficients, shift, windows.typical
+    per_locus = windows.residual, windows.coefficients, shift, windows.gain(setting.depth), windows.typical
     residual, coefficients, noise = setting.run(loci.refit, per_locus, setting.design)
     return windows._replace(residual=residual, coefficients=coefficients, noise=noise)

@@ -47,7 +47,11 @@ def select_calls(loci: pd.DataFrame, carriers: pd.DataFrame, layout: Layout) -> 
     variants = _variants(loci, carriers)
     group = variants["group"].to_numpy()
     single = variants["places"].to_numpy() < TWO_PLACES
-    variants["doubt"] = np.where(single, _log_artefact_share(variants, single, layout), -np.inf)
+    # Whatever its evidence, a variant may be an artefact, or have the wrong cluster for normal.
+    artefact = np.where(single, _artefact_share(variants, single, layout), 0)
+    variants["ceiling"] = np.minimum(
+        np.log((1 - artefact) / np.maximum(artefact, 1e-300)), variants["margin"] + 0.1
+    )
     n_samples = int(np.max(loci["fitted"].to_numpy(), initial=1))
     overlaps, probability = overlapping_calls(carriers), np.zeros(len(variants))
     for _ in range(2):
@@ -68,19 +72,19 @@ def _density(found: NDArray, n_probes: int, n_samples: int) -> NDArray:
     return np.minimum(per_probe / _WINDOWS_PER_PROBE / log_frequencies, _MOST_DENSITY)
 
 
-def _log_artefact_share(variants: pd.DataFrame, single: NDArray[np.bool_], layout: Layout) -> float:
-    """The log share of one-probe clusters that are not CNVs.
+def _artefact_share(variants: pd.DataFrame, single: NDArray[np.bool_], layout: Layout) -> float:
+    """The share of one-probe clusters that are not CNVs.
 
     A SNP under a short probe splits a cohort just as a CNV does. Only the numbers tell: where probes
     are dense, CNVs of one probe are no commoner than those of a few.
     """
     if layout.sparse or layout.probe_length >= _LONG_PROBE:
-        return -np.inf
+        return 0
     common = (variants["k"] >= LEAST_CLUSTER) & (variants["evidence"] > _CLUSTER_EVIDENCE)
     clusters = (common & single).sum()
     wider = variants.loc[common & ~single & (variants["places"] < 5), "first"].nunique()
     plausible = (wider + 2) / 2 * max(layout.spacing / _TYPICAL_CNV_LENGTH, 1)
-    return log(1 - plausible / clusters) if clusters > plausible else -np.inf
+    return 1 - plausible / max(clusters, plausible)
 
 
 def _variants(loci: pd.DataFrame, carriers: pd.DataFrame) -> pd.DataFrame:
@@ -93,7 +97,7 @@ def _variants(loci: pd.DataFrame, carriers: pd.DataFrame) -> pd.DataFrame:
     }
     rules = {"locus": "first", "score": "max"} | dict.fromkeys(sums, "sum")
     variants = carriers.assign(**sums).groupby("variant").agg(rules)
-    variants = variants.join(loci[["first", "stop", "places", "evidence", "fitted"]], on="locus")
+    variants = variants.join(loci[["first", "stop", "places", "evidence", "margin", "fitted"]], on="locus")
     # The mixture's evidence belongs to a locus's stronger direction. The other must bring its own.
     own = pd.Series(
         map(pooled_evidence, variants["log_ratio"], variants["k"], variants["fitted"]), variants.index, float

@@ -21,7 +21,7 @@ _MOST_DF = 50.0
 def summarise(windows: Windows, eligible: NDArray[np.bool_], setting: Setting) -> Summaries:
     """Each sample's level with the probes' offsets left in, since carriers may have moved those."""
     platform, baseline = setting.platform, setting.baseline
-    per_locus = windows.residual, windows.noise, windows.weight * windows.inside
+    per_locus = *windows.evened(setting.depth), windows.weight * windows.inside
     value, variance, probes = setting.run(loci.summarise, per_locus, setting.noise, platform)
 
     first, stop = windows.ends()

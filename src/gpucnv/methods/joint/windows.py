@@ -15,6 +15,8 @@ END_REACH = 4
 # A long candidate keeps single probes at its ends, and between them the means of evenly spread runs.
 END_ROWS, _MIDDLE_ROWS, _LONGEST_RUN = 8, 8, 16
 ROWS = 2 * (END_REACH + END_ROWS) + _MIDDLE_ROWS
+# Where most people have no copy, the offsets say little about how well a bin is read.
+_LEAST_GAIN = 0.3
 
 
 class Windows(NamedTuple):
@@ -47,6 +49,17 @@ class Windows(NamedTuple):
     def places(self) -> NDArray:
         """How many rows each candidate has, counting replicates once."""
         return (self.weight * self.inside).sum(axis=1)
+
+    def gain(self, depth: bool) -> NDArray:
+        """How far a CNV moves each row, against the candidate's rows together."""
+        offsets = self.coefficients[..., 0], self.mean_offset()[:, None]
+        row, together = (np.maximum(response(offset, depth), _LEAST_GAIN) for offset in offsets)
+        return (row / together).astype(np.float32)
+
+    def evened(self, depth: bool) -> tuple[NDArray, NDArray]:
+        """The residuals and noise, scaled so that a CNV moves all rows alike."""
+        gain = self.gain(depth)
+        return self.residual / gain[..., None] if depth else self.residual, self.noise / gain
 
     def mean_offset(self) -> NDArray:
         precision = self.weight * self.inside / self.noise**2 + 1e-12

@@ -1,0 +1,25 @@
+"""Fitting probes on the panel."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucnv.kernels.regression import Design, fit_rows
+from gpucnv.store.blocks import in_batches
+from gpucnv.store.layout import pad
+from gpucnv.store.model import FIRST_FACTOR
+from gpucnv.store.sketch import NO_READS
+
+_NOISY_PROBE = 2.5
+
+
+def fit_probes(centred: NDArray, design: Design, depth: bool, height: int) -> tuple[NDArray, NDArray]:
+    """The coefficients and noise of (probes, panel) values; NaN noise where a probe tells nothing."""
+    centred = pad(centred, len(design.noise), axis=1)
+    coefficients, noise = in_batches(fit_rows, height, (centred,), design)
+    # What a very noisy probe seems to share with the factors is mostly the zeros of a common deletion.
+    coefficients[:, FIRST_FACTOR:] *= np.minimum(_NOISY_PROBE / noise, 1)[:, None] ** 2
+    if depth:
+        # Where nobody has reads the bin is unmappable, not deleted.
+        reads = (centred > NO_READS) & np.isfinite(design.noise)
+        noise = np.where(reads.any(axis=1), noise, np.nan)
+    return coefficients, noise
