@@ -106,7 +106,7 @@ def _prior(data: Summaries, platform: Platform, depth: bool) -> _Prior:
         # One probe may well be noisy; that several are so together, hardly.
         jnp.minimum(1.5 * data.places**3, 40),
         # A small family may well share a CNV, if it is long enough to believe.
-        jnp.select([single, data.places < 8], [0, 3.5], 9.5),
+        jnp.select([single, data.places < 8], [0, 3.5], 5.5),
     )
 
 
@@ -155,11 +155,11 @@ def _move_clusters(mixture: Mixture, totals: _Totals, prior: _Prior, platform: P
     spacing = jnp.clip(spacing, prior.least_spacing * usual, 2 * usual)
 
     inflation = _rescaled(inflation, totals.noise_squares.sum(), totals.noise_people.sum(), prior.trust)
-    beyond_noise = (
+    squares, people = (
         jnp.stack([part[0].sum(), part[1:].sum()])
         for part in (totals.squares - totals.noise_squares, totals.people - totals.noise_people)
     )
-    scatter = jnp.minimum(_rescaled(scatter, *beyond_noise, _SCATTER_TRUST), _MOST_SCATTER)
+    scatter = jnp.minimum(_rescaled(scatter, squares, people, _SCATTER_TRUST), _MOST_SCATTER)
     zero = jnp.minimum(zero, 2.2 * spacing * platform.levels[1])
     return Mixture(centre, spacing, zero, inflation, scatter, alleles)
 

@@ -113,7 +113,9 @@ def fitted_platform(mixture: Mixture, platform: Platform) -> Platform:
 def clusters(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform) -> Clusters:
     level = shift(COPIES[:, None], ploidy, fitted_platform(mixture, platform))
     value = jnp.nan_to_num(data.value - mixture.centre)
-    scatter = jnp.minimum(_CARRIER_SCATTER, platform.scatter)[:, None] * level
+    scatter = jnp.minimum(_CARRIER_SCATTER, platform.scatter)[:, None] * jnp.where(
+        COPIES[:, None], level, platform.levels[0]
+    )
     deviation, variance = (
         open_ended(value - level, level, COPIES[:, None]),
         mixture.inflation * data.variance + jnp.where(COPIES[:, None], *mixture.scatter[::-1]) * scatter**2,

@@ -48,6 +48,14 @@ def mean(values: NDArray, axis: int = 0) -> NDArray:
     return np.nansum(values, axis=axis) / np.where(n, n, np.nan).astype(np.float32)
 
 
+def steps(values: NDArray) -> NDArray:
+    """Each value less the last one above it in its column that is not missing."""
+    latest = np.maximum.accumulate(
+        np.where(np.isnan(values), 0, np.arange(len(values), dtype=np.int32)[:, None])
+    )
+    return values[1:] - np.take_along_axis(values, latest[:-1], 0)
+
+
 def run_means(values: NDArray, length: int) -> NDArray:
     """Means of consecutive runs of rows; the last may be short."""
     padding = [(0, -len(values) % length)] + [(0, 0)] * (values.ndim - 1)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.kernels.spread import quantile, robust_sd
+from gpucnv.kernels.spread import quantile, robust_sd, steps
 from gpucnv.store.sketch import Sketch
 
 # A sample is very noisy if it stands out by both measures: some cohorts are uniform, others are not.
@@ -30,7 +30,7 @@ class Screen(NamedTuple):
 def screen_samples(sketch: Sketch) -> Screen:
     def screen(_: slice, values: NDArray) -> NDArray:
         lowest, centre, highest = quantile(values, [0, 0.5, 1])
-        noise = np.nan_to_num(robust_sd(np.diff(values, axis=0))) / np.sqrt(2)
+        noise = np.nan_to_num(robust_sd(steps(values))) / np.sqrt(2)
         checksum = [zlib.crc32(column) for column in np.ascontiguousarray(values.T)]
         return np.stack(
             [centre, np.where(highest > lowest, noise, np.nan), np.isnan(values).mean(axis=0), checksum]

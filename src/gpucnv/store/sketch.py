@@ -71,7 +71,7 @@ class Sketch:
             self.library = np.concatenate([_usual_depth(self._raw(self.main, columns)) for columns in tiles])
             for kind in self.rows:
                 best = self.per_sample(kind, lambda _, values: (values > NO_READS).any(axis=1, keepdims=True))
-                self._mappable[kind] = best.any(axis=1, keepdims=True)
+                self._mappable[kind] = best.max(axis=1, keepdims=True)
         # Means compare samples best, but the scale must put the median bin at zero.
         middle = quantile(self.per_sample(self.main, lambda _, values: quantile(values)))
         self.library *= np.fmax(1 + middle / ROOT, 0.1) ** 2

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucnv.kernels.spread import densest_half, mean, quantile, robust_sd, run_means
+from gpucnv.kernels.spread import densest_half, mean, quantile, robust_sd, run_means, steps
 
 LEAST_NOISE = 0.02
 _SHORT_RUN, _EVENT_RUN, _LONG_RUN = 8, 16, 64
@@ -16,7 +16,7 @@ _WAVE_REMOVED = 0.7
 
 def step_noise(values: NDArray) -> NDArray:
     """Each column's noise, from the steps between neighbours."""
-    return np.fmax(robust_sd(np.diff(values, axis=0)) / np.sqrt(2), LEAST_NOISE)
+    return np.fmax(robust_sd(steps(values)) / np.sqrt(2), LEAST_NOISE)
 
 
 def sample_spreads(residual: NDArray, probe_noise: NDArray) -> NDArray:
@@ -24,7 +24,7 @@ def sample_spreads(residual: NDArray, probe_noise: NDArray) -> NDArray:
     z = without_long_events(residual + 0 * probe_noise[:, None]) / probe_noise[:, None]
     noise = step_noise(z)
     z = np.clip(z, -3 * noise, 3 * noise)
-    step_variance = mean(np.diff(z, axis=0) ** 2) / 2
+    step_variance = mean(steps(z) ** 2) / 2
     weight = np.where(np.isnan(z), np.nan, probe_noise[:, None] ** -2)
 
     def shared_variance(run: int, lag: int) -> NDArray:

@@ -20,6 +20,7 @@ from gpucnv.store.layout import LEAST_TILE, Block
 from gpucnv.store.model import Correction
 
 _PILOT_VALUES = 1 << 22
+_SMALL_COHORT = 10
 _LEAST_EVIDENCE = 4.0
 _CLEAR_SCORE, _CLEAR_PROBES = 20, 3
 _DOUBTFUL_PER_CLEAR, _SPARE_SEGMENTS = 4, 200
@@ -73,6 +74,7 @@ def _observe(scanner: Scanner, block: Block) -> Arrays:
     histogram, segments = np.zeros((2, len(EDGES) - 1), np.int64), [no_segments()]
     evidence: dict[int, NDArray] = {}
     offsets = np.cumsum(np.nan_to_num(block.read(scanner.correction.probes.coefficients, slice(1), 1)))
+    offsets *= scanner.correction.passed.sum() < _SMALL_COHORT
     for look in scanner.looks(block):
         # In a small cohort the probes' offsets take up part of a CNV.
         first, stop = (offsets[look.segments[end] - block.with_halo.start - 1] for end in ("first", "stop"))
