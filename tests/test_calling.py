@@ -162,7 +162,9 @@ def test_x_is_called_against_each_samples_ploidy(tmp_path):
 
 def test_the_sheet_settles_a_sex_that_the_signal_cannot(tmp_path):
     planted, _ = with_sexes(16, 0, 0, y=False)
-    assert planted.run(tmp_path).samples["sex"].isna().all()
+    unknown = planted.run(tmp_path)
+    assert unknown.samples["sex"].isna().all()
+    assert "X and Y are not called in s0" in unknown.record["notes"][0]
     sheet = pd.DataFrame({"sample": planted.names, "sex": "M"})
     assert (planted.run(tmp_path, samples=sheet).samples["sex"] == "M").all()
 
@@ -245,6 +247,23 @@ def test_common_loci_that_half_overlap(tmp_path):
         (sample, 620, 660, 3) for sample in range(30, 54)
     ]
     planted.assert_calls(planted.run(tmp_path), expected)
+
+
+def test_a_trisomy_in_half_the_cohort(tmp_path):
+    planted = Planted(32, dict.fromkeys("123456", 600), noise=0.12).plant(1200, 1800, slice(16), 3)
+    planted.assert_calls(planted.run(tmp_path), [(sample, 1200, 1800, 3) for sample in range(16)])
+
+
+def test_probes_spotted_three_times(tmp_path):
+    planted, first_of_three = Planted().plant(300, 330, 0, 1), np.arange(3000) // 3 * 3
+    planted.pos, planted.signal = planted.pos[first_of_three], planted.signal[first_of_three]
+    planted.assert_calls(planted.run(tmp_path), [(0, 300, 328, 1)])
+
+
+def test_depth_shows_that_a_cohort_is_all_female(tmp_path):
+    planted = Planted(16, {"1": 2000, "X": 600, "Y": 100})
+    planted.signal = exome(planted, 2 * np.outer(planted.chrom != "Y", np.ones(16)))
+    assert (planted.run(tmp_path).samples["sex"] == "F").all()
 
 
 def test_a_sample_given_twice_counts_once(tmp_path):

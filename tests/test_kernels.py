@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from gpucnv.kernels import loci, scan
-from gpucnv.kernels.calibration import EDGES, fit_tails
+from gpucnv.kernels.calibration import count_sides, fit_tails
 from gpucnv.kernels.em import NO_VARIANT, improve_mixtures
 from gpucnv.kernels.likelihood import COPIES, log_likelihood, make_platform, student_log_density
 from gpucnv.kernels.median import median
@@ -174,7 +174,7 @@ def test_the_wave_looks_no_further_than_the_halo_or_its_stretch(rng):
 
 def test_tails_are_recovered_on_each_side(rng):
     sides = [0.8 * np.abs(rng.standard_t(df, 500_000)) for df in (4, 12)]
-    scale, df, _ = fit_tails(np.array([np.histogram(z.clip(max=35), EDGES)[0] for z in sides], np.float32))
+    scale, df, _ = fit_tails(1.0 * count_sides(np.r_[-sides[0], sides[1]]))
     assert scale == pytest.approx(0.8, rel=0.02)
     np.testing.assert_allclose(df, [4, 12], rtol=0.12)
 

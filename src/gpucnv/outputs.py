@@ -12,6 +12,7 @@ import zarr
 from gpucnv import __version__
 from gpucnv.formats.tsv import write_tsv
 from gpucnv.formats.vcf import write_vcf
+from gpucnv.genome.ploidy import Kind
 from gpucnv.stages.statistics import locus_statistics
 from gpucnv.stages.tables import tabulate_calls, tabulate_loci, tabulate_samples
 from gpucnv.store.cohort import Cohort
@@ -19,6 +20,7 @@ from gpucnv.store.findings import Findings
 from gpucnv.store.folder import VCF, Folder
 from gpucnv.store.genotypes import store_genotypes
 from gpucnv.store.result import finish_result, start_result
+from gpucnv.store.samples import examples
 from gpucnv.store.signal import SignalSource
 
 if TYPE_CHECKING:
@@ -38,6 +40,15 @@ def write_outputs(
 
     samples = tabulate_samples(cohort.samples, analysis.samples, findings.calls if findings else None)
     tables, notes = {"samples": samples}, list(cohort.report.get("notes", []))
+    rows_by_kind: Counter[str] = Counter()
+    for first, stop, kind in cohort.regions:
+        rows_by_kind[kind.value] += stop - first
+    unsexed = samples["sample"][samples["sex"].isna() & samples["noise"].notna()].tolist()
+    if unsexed and rows_by_kind.keys() & {Kind.X, Kind.Y}:
+        notes.append(
+            f"X and Y are not called in {examples(unsexed)}, since the signal does not show their sex. "
+            "Give it in the sheet's sex column."
+        )
     if findings:
         fits_vcf = findings.copies.size <= MOST_VCF_GENOTYPES
         loci = _write_genotypes(findings, samples, group, folder.staged / VCF if fits_vcf else None)
@@ -56,7 +67,7 @@ def write_outputs(
         "parameters": parameters,
         "device": analysis.device,
         "seconds": {step: round(taken, 3) for step, taken in seconds.items()},
-        "probes": cohort.report["probes"],
+        "probes": cohort.report["probes"] | {"by_kind": dict(rows_by_kind)},
         "samples": cohort.report["samples"] | _quality_control(samples),
         "summary": analysis.summary,
         "notes": notes,

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import lax
+from numpy.typing import NDArray
 
 from gpucnv.kernels.likelihood import student_log_density
 
@@ -15,9 +16,16 @@ _STEPS = 400
 _PRIOR = np.log(np.array([0.9, 6.0, 6.0, 1e-3, 1e-3], np.float32))
 
 
+def count_sides(z: NDArray) -> NDArray[np.int64]:
+    """The (2, bins) counts of z below and above zero, on the host. NaN and exact zeros are left out."""
+    z, bins = z[np.abs(z) > 0], len(EDGES) - 1
+    index = np.minimum(np.sqrt(np.abs(z) / EDGES[1]), bins - 1).astype(np.int32) + bins * (z > 0)
+    return np.bincount(index, minlength=2 * bins).reshape(2, bins)
+
+
 @jax.jit
 def fit_tails(counts: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Student's t plus wild values, fitted to (2, bins) counts of z below and above zero, on `EDGES`.
+    """Student's t plus wild values, fitted to the counts of `count_sides`.
 
     Returns the scale, and for each side the degrees of freedom and the wild values' density per unit of z.
     """

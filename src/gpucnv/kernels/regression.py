@@ -94,8 +94,8 @@ def fit_rows(values: jax.Array, design: Design, typical: ArrayLike = 1.0) -> tup
         variance = shrunk((pull * z).sum(axis=-1) / _NORMAL_WEIGHTED_SQUARE)
         return coefficients + predict(gradient, covariance), variance
 
-    centre = jnp.clip(jnp.nan_to_num(median(values)), -reach, reach)
-    spread = MAD_TO_SD * jnp.nan_to_num(median(jnp.abs(values - centre[..., None]) / noise, steps=8))
+    centre = jnp.clip(jnp.nan_to_num(median(values, steps=9)), -reach, reach)
+    spread = MAD_TO_SD * jnp.nan_to_num(median(jnp.abs(values - centre[..., None]) / noise, steps=7))
     start = centre[..., None] * (jnp.arange(terms.shape[1]) == 0)
     coefficients, variance = lax.fori_loop(0, _ITERATIONS, step, (start, shrunk(n * spread**2)))
     return coefficients, jnp.sqrt(variance)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from gpucnv.kernels.likelihood import MAX_COPIES, Platform, log_ratio
+from gpucnv.kernels.likelihood import MAX_COPIES, Platform, log_likelihood, log_ratio
 from gpucnv.kernels.median import count
 from gpucnv.kernels.scales import response, to_log2, to_working
 from gpucnv.kernels.segments import best_intervals
@@ -58,10 +58,10 @@ def direction_scores(
     or many) against one copy more or less, which shows an extreme within a longer event.
     """
     value, noise = to_working(log2, depth), probe_noise[:, None] * sample_noise
-    loss, gain, none, many = (
-        log_ratio(value, noise, copies, ploidy, platform)
-        for copies in (jnp.maximum(ploidy - 1, 0), ploidy + 1, 0, MAX_COPIES)
-    )
+    # A loop makes XLA compute each likelihood once, not again for every score that uses it.
+    cases = jnp.stack(jnp.broadcast_arrays(ploidy, jnp.maximum(ploidy - 1, 0), ploidy + 1, 0, MAX_COPIES))
+    expected, *changed = lax.map(lambda copies: log_likelihood(value, noise, copies, ploidy, platform), cases)
+    loss, gain, none, many = (each - expected for each in changed)
     # The broad densities of CNVs reach past the expected ploidy, where values count against them.
     against = -jnp.minimum(jnp.abs(value / noise), 8) / 2
     low, extreme = value < 0, jnp.where(value < 0, none, many) - _EXTREME_COST
@@ -124,7 +124,6 @@ def call_scores(
 
     `level` is how far the expected ploidy turned out to lie above the probe's `offset`.
     """
-    value = (to_working(log2, depth) * response(offset, depth) - level) / response(offset + level, depth)
-    return to_log2(value, depth), log_ratio(
-        value, noise / response(offset + level, depth), copies, ploidy, platform
-    )
+    gain = response(offset + level, depth)
+    value = (to_working(log2, depth) * response(offset, depth) - level) / gain
+    return to_log2(value, depth), log_ratio(value, noise / gain, copies, ploidy, platform)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucnv.genome.ploidy import Kind
+from gpucnv.kernels.likelihood import make_platform
 from gpucnv.kernels.spread import quantile, robust_sd
 from gpucnv.store.sketch import Sketch
 
@@ -26,7 +27,9 @@ def sex_levels(sketch: Sketch, centre: NDArray) -> tuple[NDArray, NDArray]:
         own = sketch.per_sample(kind, lambda _, values: quantile(values))
         return own - centre * (sketch.main == Kind.AUTOSOME)
 
-    return level(Kind.X), level(Kind.Y)
+    # Read depth has no reference sample, so its X is set against the midpoint of one and two copies.
+    midpoint = make_platform(depth=True).levels[1] / 2 if sketch.depth and sketch.main == Kind.AUTOSOME else 0
+    return level(Kind.X) - midpoint, level(Kind.Y)
 
 
 def infer_sex(

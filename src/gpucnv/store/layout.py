@@ -21,7 +21,8 @@ _SPARSE_SPACING = 60_000
 
 def padded_width(n: int) -> int:
     """The next of a few sizes, so that cohorts share compiled kernels."""
-    return 16 if n <= 16 else -(-n // 32) * 32
+    step = 32 if 16 < n <= 128 else 16
+    return max(-(-n // step), 1) * step
 
 
 def pad(values: NDArray, length: int, axis: int = 0, fill: float = np.nan) -> NDArray:
@@ -139,9 +140,13 @@ class Block:
     rows: slice
 
     @property
+    def height(self) -> int:
+        return self.rows.stop - self.rows.start
+
+    @property
     def with_halo(self) -> slice:
         """The cohort's rows that `read` covers, which may run past either end of the cohort."""
-        tiles = len(spans(self.rows.stop - self.rows.start, self.layout.tile_height))
+        tiles = len(spans(self.height, self.layout.tile_height))
         return slice(self.rows.start - HALO, self.rows.start + tiles * self.layout.tile_height + HALO)
 
     def read(self, array: zarr.Array, columns: slice | NDArray | None = None, width: int = 0) -> NDArray:

@@ -12,11 +12,14 @@ from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.regression import Design, make_design
 from gpucnv.store.arrays import create_array, read_array, spans
 from gpucnv.store.blocks import Step
-from gpucnv.store.layout import Layout, pad, padded_width
+from gpucnv.store.layout import Block, Layout, pad, padded_width
 
 # A probe's offset, its slope on the sample's X level, and its loadings on the factors.
 TERMS = 12
 FIRST_FACTOR = 2
+# Below this many samples, what they share at a probe may be a CNV as well as an offset.
+SMALL_COHORT = 10
+_SAVED_ROWS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,9 @@ class ProbeModel(NamedTuple):
     noise: zarr.Array
     weight: zarr.Array
 
+    def offsets(self, block: Block) -> NDArray:
+        return block.read(self.coefficients, slice(1), 1)[:, 0]
+
 
 @dataclass(frozen=True)
 class Correction:
@@ -77,10 +83,18 @@ class Correction:
     probes: ProbeModel
     log2: zarr.Array
 
+    @property
+    def main(self) -> Baseline:
+        """The baseline of the autosomes, or of what the cohort has in their place."""
+        return next(iter(self.baselines.values()))
+
 
 @dataclass(frozen=True)
 class Model:
-    """The correction's fit and, once loci are genotyped, the platform and each locus's mixture."""
+    """The correction's fit and, once loci are genotyped, the platform and each locus's mixture.
+
+    A row of `mixtures` holds the fields of `kernels.mixture.Mixture`, in order.
+    """
 
     correction: Correction
     platform: Platform | None = None
@@ -88,38 +102,28 @@ class Model:
 
     def summary(self) -> dict[str, Any]:
         """The facts that a reader of the run's record wants."""
-        layout, main = self.correction.layout, next(iter(self.correction.baselines.values()))
-        facts: dict[str, Any] = {
-            "probes_called": sum(region.stop - region.first for region in layout.regions),
-            "factors": int((main.prior_sd[FIRST_FACTOR:] > 0).sum()),
-        }
+        facts: dict[str, Any] = {"factors": int((self.correction.main.prior_sd[FIRST_FACTOR:] > 0).sum())}
         if self.platform is not None:
-            facts["levels"] = np.asarray(self.platform.levels, float).round(3).tolist()
-            facts["tail_df"] = np.asarray(self.platform.df, float).round(1).tolist()
+            facts["levels"] = self.platform.levels.astype(float).round(3).tolist()
+            facts["tail_df"] = self.platform.df.astype(float).round(1).tolist()
         return facts
 
     def save(self, group: zarr.Group) -> None:
         for name, source in self.correction.probes._asdict().items():
-            dims = ("probe", "term")[: source.ndim]
-            target = create_array(
-                group,
-                f"probe_{name}",
-                source.shape,
-                dims,
-                np.float32,
-                (1 << 17, *source.shape[1:]) if source.shape[0] > 1 << 17 else source.shape,
-            )
-            for rows in spans(source.shape[0], target.chunks[0]):
-                target[rows] = read_array(source, rows)
+            _copy(source, group, f"probe_{name}", ("probe", "term"))
         facts: dict[str, Any] = {
             kind.value: {"prior_sd": each.prior_sd.tolist(), "offset_drift": each.offset_drift}
             for kind, each in self.correction.baselines.items()
         }
         if self.platform is not None and self.mixtures is not None:
-            facts["platform"] = {name: np.asarray(x).tolist() for name, x in self.platform._asdict().items()}
-            shape = self.mixtures.shape
-            chunks = max(1, min(shape[0], 1 << 17)), shape[1]
-            create_array(group, "mixtures", shape, ("locus", "parameter"), np.float32, chunks)[...] = (
-                self.mixtures
-            )
+            facts["platform"] = {name: part.tolist() for name, part in self.platform._asdict().items()}
+            _copy(self.mixtures, group, "mixtures", ("locus", "parameter"))
         group.update_attributes(facts)
+
+
+def _copy(source: zarr.Array | NDArray, group: zarr.Group, name: str, dims: tuple[str, str]) -> None:
+    n, *rest = source.shape
+    chunks = min(max(n, 1), _SAVED_ROWS), *rest
+    target = create_array(group, name, source.shape, dims[: source.ndim], np.float32, chunks)
+    for rows in spans(n, chunks[0]):
+        target[rows] = read_array(source, rows) if isinstance(source, zarr.Array) else source[rows]

@@ -31,7 +31,7 @@ class Sketch:
 
     def __init__(self, cohort: Cohort, layout: Layout) -> None:
         self.cohort, self.layout, self.depth = cohort, layout, cohort.signal_kind == "depth"
-        self.rows = {kind: rows for kind in _RUNS if len(rows := _spread_rows(layout, kind))}
+        self.rows = {kind: rows for kind in _RUNS if len(rows := _spread_rows(cohort, kind))}
         if not self.rows:
             raise GpucnvError("The cohort has mitochondrial probes only, and those are never called.")
         self.main = next(iter(self.rows))
@@ -82,11 +82,14 @@ def working_signal(raw: NDArray, library: NDArray, depth: bool) -> NDArray:
     return ROOT * (np.sqrt(raw / library) - 1) if depth else raw
 
 
-def _spread_rows(layout: Layout, kind: Kind) -> NDArray[np.int64]:
-    regions = [region for region in layout.regions if region.kind == kind]
+def _spread_rows(cohort: Cohort, kind: Kind) -> NDArray[np.int64]:
+    regions = [region for region in cohort.regions if region.kind == kind]
     runs = [(row, min(row + _RUN, stop)) for first, stop, _ in regions for row in range(first, stop, _RUN)]
     chosen = np.linspace(0, len(runs) - 1, min(len(runs), _RUNS[kind])).round().astype(int)
-    return np.concatenate([np.empty(0, np.int64), *(np.arange(*runs[index]) for index in chosen)])
+    rows = np.concatenate([np.empty(0, np.int64), *(np.arange(*runs[index]) for index in chosen)])
+    # Replicates share their noise, so the step from one to the next would understate it.
+    places = [read_array(cohort.start, rows), read_array(cohort.end, rows), rows - np.arange(len(rows))]
+    return rows[np.diff(places, prepend=-1).any(axis=0)]
 
 
 def _usual_depth(depth: NDArray) -> NDArray:

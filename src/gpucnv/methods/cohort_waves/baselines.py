@@ -18,13 +18,12 @@ from gpucnv.methods.cohort_waves.spreads import (
 )
 from gpucnv.store.blocks import in_batches
 from gpucnv.store.layout import HALO, LEAST_TILE, pad
-from gpucnv.store.model import FIRST_FACTOR, TERMS, Baseline
+from gpucnv.store.model import FIRST_FACTOR, SMALL_COHORT, TERMS, Baseline
 from gpucnv.store.sketch import Sketch
 
 # Probes differ by about this share in how they tell one X from two.
 _X_RESPONSE_SD = 0.3
-# From this many samples on, the median of a probe is trusted wherever it lies.
-_LARGE_COHORT, _LEAST_OFFSET_SD = 10, 0.05
+_LEAST_OFFSET_SD = 0.05
 # How far two copies may lie from zero once a user has subtracted each probe's median.
 _CENTRED_OFFSET_DRIFT = 0.2
 # A sample's measures on a sex chromosome lean on its autosomal ones with the weight of this many probes.
@@ -125,7 +124,7 @@ def _levels(sketch: Sketch, kind: Kind, main: Baseline, ploidy: NDArray, fitted:
 def _with_offset_prior(sketch: Sketch, kind: Kind, fitted: NDArray, baseline: Baseline) -> Baseline:
     values, n = sketch.of_samples(kind, fitted), len(fitted)
     offset_sd, offset_drift = offset_spreads(values - baseline.centre[fitted])
-    large = n >= _LARGE_COHORT
+    large = n >= SMALL_COHORT
     # Medians that vary far less than noise alone would make them have been subtracted already.
     if large and robust_sd(quantile(values, axis=1)) < 0.5 * quantile(baseline.noise[fitted]) / n**0.5:
         offset_drift = _CENTRED_OFFSET_DRIFT

@@ -13,6 +13,21 @@ from gpucnv.store.layout import Layout
 
 _CHUNK_GENOTYPES = 1 << 22
 _TOSS_UP = 3
+_PLACE = ["contig", "start", "end"]
+_CALL_COLUMNS = [
+    "sample",
+    "locus",
+    "chrom",
+    "start",
+    "end",
+    "type",
+    "cn",
+    "probes",
+    "log2",
+    "quality",
+    "score",
+]
+_LOCUS_COLUMNS = ["chrom", "start", "end", "type", "probes", "kind"]
 
 
 def assemble(
@@ -25,58 +40,56 @@ def assemble(
 ) -> tuple[Findings, NDArray]:
     """The findings, and the candidate that each locus came from."""
     calls = _placed(decided[decided["kept"]], cohort, layout)
-    calls["type"] = np.where(calls["direction"] < 0, "loss", "gain")
-    place = ["contig", "start", "end"]
-    # Candidates whose ends moved to the same place are one locus, genotyped as the best of them was.
-    shaping = calls[calls["passed"]].assign(support=calls.groupby("locus")["score"].transform("sum"))
-    loci = (
-        shaping.sort_values("support", ascending=False, kind="stable")
-        .groupby(place, as_index=False)
-        .agg(
-            chrom=("chrom", "first"),
-            candidate=("locus", "first"),
-            low=("direction", "min"),
-            high=("direction", "max"),
-        )
-    )
-    source = candidates.loc[loci["candidate"]].reset_index(drop=True)
-    loci["type"] = np.select([loci["high"] < 0, loci["low"] > 0], ["loss", "gain"], "mixed")
-    loci["probes"], loci["kind"] = source["stop"] - source["first"], layout.kind(source["first"].to_numpy())
-    calls["locus"] = pd.MultiIndex.from_frame(loci[place]).get_indexer(pd.MultiIndex.from_frame(calls[place]))
+    loci = _loci(calls, candidates, layout)
+    of_loci, of_calls = (pd.MultiIndex.from_frame(table[_PLACE]) for table in (loci, calls))
+    calls["locus"] = of_loci.get_indexer(of_calls)
 
     # A genotype follows the verdict on its call, unless another call of the sample explains it.
     rejected = decided[~decided["kept"] & ~decided["displaced"]]
-    rejected = rejected.assign(
-        cn=rejected["ploidy"], locus=pd.Index(loci["candidate"]).get_indexer(rejected["locus"])
-    )
-    verdicts = pd.concat([rejected, calls])
+    locus = pd.Index(loci["candidate"]).get_indexer(rejected["locus"])
+    verdicts = pd.concat([rejected.assign(cn=rejected["ploidy"], locus=locus, quality=np.inf), calls])
+    copies, quality = _write_genotypes(loci, verdicts, genotyped, step, cohort.n_samples)
 
-    shape, dims = (len(loci), cohort.n_samples), ("locus", "sample")
-    chunks = max(1, min(len(loci), _CHUNK_GENOTYPES // cohort.n_samples)), cohort.n_samples
-    copies, quality = (
-        step.array(name, shape, dims, dtype, chunks)
-        for name, dtype in (("copies", np.int8), ("quality", np.uint8))
+    calls = _joined(calls.sort_values(["sample", "first", "stop"], ignore_index=True), layout)
+    return Findings(calls[_CALL_COLUMNS], loci[_LOCUS_COLUMNS], copies, quality), loci["candidate"].to_numpy(
+        int
     )
+
+
+def _loci(calls: pd.DataFrame, candidates: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """The places where a passed sample has a call. Of candidates that ended up at one, the best stands."""
+    calls = calls.assign(support=calls.groupby("locus")["score"].transform("sum"))
+    best_first = calls[calls["passed"]].sort_values("support", ascending=False, kind="stable")
+    loci = best_first.groupby(_PLACE, as_index=False).agg(
+        chrom=("chrom", "first"),
+        candidate=("locus", "first"),
+        type=("type", "first"),
+        types=("type", "nunique"),
+    )
+    loci = loci.join(candidates[["first", "stop", "block", "row"]], on="candidate")
+    return loci.assign(
+        type=loci["type"].where(loci["types"] == 1, "mixed"),
+        probes=loci["stop"] - loci["first"],
+        kind=layout.kind(loci["first"].to_numpy()),
+    )
+
+
+def _write_genotypes(
+    loci: pd.DataFrame, verdicts: pd.DataFrame, genotyped: Outputs, step: Step, n_samples: int
+) -> tuple[zarr.Array, zarr.Array]:
+    shape, dims = (len(loci), n_samples), ("locus", "sample")
+    chunks = max(1, min(len(loci), _CHUNK_GENOTYPES // n_samples)), n_samples
+    copies = step.array("copies", shape, dims, np.int8, chunks)
+    quality = step.array("quality", shape, dims, np.uint8, chunks)
     for rows in spans(len(loci), chunks[0]):
-        cn, certainty = (_gather(genotyped, name, source.iloc[rows]) for name in ("copies", "quality"))
+        cn, certainty = (_gather(genotyped, name, loci.iloc[rows]) for name in ("copies", "quality"))
         here = verdicts[verdicts["locus"].between(rows.start, rows.stop - 1)]
         cell = here["locus"].to_numpy() - rows.start, here["sample"].to_numpy()
         # A genotype is no surer than its call, and one that was overruled is a toss-up.
-        limit = np.where(cn[cell] == here["cn"], here["quality"].where(here["kept"], np.inf), _TOSS_UP)
-        certainty[cell] = np.minimum(certainty[cell], limit.round())
-        cn[cell] = here["cn"]
+        limit = np.where(cn[cell] == here["cn"], here["quality"].round(), _TOSS_UP)
+        cn[cell], certainty[cell] = here["cn"], np.minimum(certainty[cell], limit)
         copies[rows], quality[rows] = cn, certainty
-
-    calls = _joined(calls.sort_values(["sample", "first", "stop"], ignore_index=True), layout)
-    findings = Findings(
-        calls[
-            ["sample", "locus", "chrom", "start", "end", "type", "cn", "probes", "log2", "quality", "score"]
-        ],
-        loci[["chrom", "start", "end", "type", "probes", "kind"]],
-        copies,
-        quality,
-    )
-    return findings, loci["candidate"].to_numpy(int)
+    return copies, quality
 
 
 def _joined(calls: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -104,7 +117,11 @@ def _placed(calls: pd.DataFrame, cohort: Cohort, layout: Layout) -> pd.DataFrame
     contig = layout.contig(first)
     names = np.array([each.name for each in cohort.contigs], object)
     return calls.assign(
-        contig=contig, chrom=names[contig], start=at(cohort.start, first), end=at(cohort.end, last)
+        type=np.where(calls["direction"] < 0, "loss", "gain"),
+        contig=contig,
+        chrom=names[contig],
+        start=at(cohort.start, first),
+        end=at(cohort.end, last),
     )
 
 

@@ -8,14 +8,16 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.kernels.likelihood import Platform
-from gpucnv.methods.joint.scanning import EXTREME
+from gpucnv.methods.joint.scanning import CLEAR_SCORE, EXTREME
 from gpucnv.methods.joint.windows import END_REACH
 from gpucnv.store.layout import Layout
 
 # Pieces are one event if the probes between them are at most this share of their own.
 _BRIDGED_SHARE = 0.15
 
-_CLEAR_SCORE = 20
+_MISMATCHED_SHARE, _STRONG_PROBE = 0.3, 1.5
+# No one sample counts for more than this in choosing among near-equal intervals.
+_MOST_SUPPORT = 50
 
 
 def join_pieces(segments: pd.DataFrame, layout: Layout, platform: Platform) -> pd.DataFrame:
@@ -44,15 +46,16 @@ def join_pieces(segments: pd.DataFrame, layout: Layout, platform: Platform) -> p
 def choose_candidates(segments: pd.DataFrame, peaks: NDArray, passed: NDArray[np.bool_]) -> NDArray[np.int64]:
     """(candidates, 2) first and stop rows, in order.
 
-    Genotyping will move the ends, so of near-equal intervals the best supported stands for all."""
-    support = segments["score"].clip(upper=50) * passed[segments["sample"]]
-    own = (
-        support.groupby([segments["first"], segments["stop"]])
-        .sum()
-        .sort_values(ascending=False, kind="stable")
-    )
+    Genotyping will move the ends, so of near-equal intervals the best supported stands for all.
+    Failed samples come last.
+    """
+    # One wild value alone can never be a call.
+    segments = segments[(segments["probes"] > 1) | segments.duplicated(["first", "channel"], keep=False)]
+    support = segments["score"].clip(upper=_MOST_SUPPORT) * passed[segments["sample"]]
+    own = support.groupby([segments["first"], segments["stop"]]).sum()
+    own = own.sort_values(ascending=False, kind="stable")
     stops_at: dict[int, list[int]] = defaultdict(list)
-    for first, stop in [*own.index, *peaks.tolist()]:
+    for first, stop in [*own.index[own > 0], *peaks.tolist(), *own.index[own <= 0]]:
         slack = min(END_REACH - 1, (stop - first) // 3)
         nearby = (other for row in range(first - slack, first + slack + 1) for other in stops_at.get(row, ()))
         if not any(abs(other - stop) <= slack for other in nearby):
@@ -66,7 +69,7 @@ def with_other_events(candidates: NDArray[np.int64], segments: pd.DataFrame) -> 
 
     At a candidate that its CNV only partly covers, a sample would form a cluster half a copy away.
     """
-    clear = segments[segments["score"] > _CLEAR_SCORE]
+    clear = segments[segments["score"] > CLEAR_SCORE]
     ends = clear[["first", "stop"]].to_numpy()
     candidate, segment = overlapping_rows(candidates, ends)
     (first, stop), (own_first, own_stop) = candidates[candidate].T, ends[segment].T
@@ -81,12 +84,12 @@ def with_other_events(candidates: NDArray[np.int64], segments: pd.DataFrame) -> 
     sums = dict.fromkeys(["shared", "beyond", "score", "probes"], "sum") | {"width": "first"}
     pairs = pairs.groupby(["candidate", "sample", "extreme"], as_index=False).agg(sums)
     # An extreme that fills the candidate is an event of its own, whatever it lies within.
-    pairs = pairs[~pairs["extreme"] | (2 * pairs["shared"] > pairs["width"])].drop_duplicates(
-        ["candidate", "sample"], keep="last"
-    )
+    pairs = pairs[~pairs["extreme"] | (2 * pairs["shared"] > pairs["width"])]
+    pairs = pairs.drop_duplicates(["candidate", "sample"], keep="last")
     short = pairs["width"] - pairs["shared"]
-    longer = (pairs["beyond"] > END_REACH) & (pairs["beyond"] + short > 0.3 * pairs["width"] + 2 * END_REACH)
-    shorter = (short > 0.3 * pairs["width"] + END_REACH) & (
-        short * pairs["score"] / pairs["probes"] > 2 * _CLEAR_SCORE
-    )
+    slack = _MISMATCHED_SHARE * pairs["width"] + END_REACH
+    longer = (pairs["beyond"] > END_REACH) & (pairs["beyond"] + short > slack + END_REACH)
+    # A weak segment may stop short by chance, as all do where half the cohort are carriers.
+    per_probe = pairs["score"] / pairs["probes"]
+    shorter = (short > slack) & (per_probe > _STRONG_PROBE) & (short * per_probe > 2 * CLEAR_SCORE)
     return pairs.loc[(longer | shorter) & (pairs["shared"] > 0.1 * pairs["width"]), ["candidate", "sample"]]

@@ -22,7 +22,7 @@ from gpucnv.store.model import Correction
 
 _GROUP_VALUES = 1 << 23
 # A candidate goes on if the cohort, or one failed sample alone, gives this much evidence.
-_LEAST_EVIDENCE, _LEAST_RATIO = 1.0, 9.0
+_LEAST_EVIDENCE, _LEAST_RATIO = 3.0, 9.0
 _INFLATED_NOISE = 1.3
 
 

@@ -9,20 +9,20 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.genome.ploidy import Kind
-from gpucnv.kernels.calibration import EDGES, fit_tails
-from gpucnv.kernels.likelihood import make_platform
+from gpucnv.kernels.calibration import EDGES, count_sides, fit_tails
+from gpucnv.kernels.likelihood import Platform, make_platform
 from gpucnv.kernels.scan import WIDTHS
 from gpucnv.kernels.spread import quantile, robust_sd
-from gpucnv.methods.joint.scanning import EXTREME, LEAST_PENALTY, Scanner, no_segments
+from gpucnv.methods.joint.scanning import CLEAR_SCORE, EXTREME, LEAST_PENALTY, Look, Scanner, gather_looks
 from gpucnv.store.arrays import spans
 from gpucnv.store.blocks import Arrays, Runner
 from gpucnv.store.layout import LEAST_TILE, Block
-from gpucnv.store.model import Correction
+from gpucnv.store.model import SMALL_COHORT, Correction
 
 _PILOT_VALUES = 1 << 22
-_SMALL_COHORT = 10
-_LEAST_EVIDENCE = 4.0
-_CLEAR_SCORE, _CLEAR_PROBES = 20, 3
+_MOST_BANDS, _MOST_LOOKS = 32, 3
+_LEAST_EVIDENCE, _PEAK_DEVIATIONS = 4.0, 6
+_CLEAR_PROBES = 3
 _DOUBTFUL_PER_CLEAR, _SPARE_SEGMENTS = 4, 200
 # In logs, about the usual levels: how platforms differ in both, how in one alone, and how CNVs differ.
 _SHARED_SD, _OWN_SD, _EVENT_SD = 0.35, 0.15, 0.25
@@ -35,30 +35,56 @@ def calibrate_scanner(correction: Correction, runner: Runner) -> Scanner:
     """
     layout = replace(correction.layout, tile_height=LEAST_TILE)
     bands = spans(layout.n_probes, LEAST_TILE)
-    wanted = min(len(bands), 32, -(-_PILOT_VALUES // (LEAST_TILE * layout.n_samples)))
+    wanted = min(len(bands), _MOST_BANDS, -(-_PILOT_VALUES // (LEAST_TILE * layout.n_samples)))
     blocks = [Block(layout, bands[int(at)]) for at in (np.arange(wanted) + 0.25) * len(bands) / wanted]
 
     platform = make_platform(correction.depth)
-    for _ in range(3):
+    for _ in range(_MOST_LOOKS):
         step = runner.step("Learning the platform", correction.step, platform)
         seen = runner.map_blocks(partial(_observe, Scanner(correction, platform)), blocks, step)
-        earlier, segments = platform, seen.table("segments")
-        diploid = layout.kind(segments["first"].to_numpy()) == Kind.AUTOSOME
-        segments = segments[
-            diploid & (segments["channel"] != EXTREME) & correction.passed[segments["sample"]]
-        ]
-        scale, df, wild = map(np.asarray, fit_tails(np.sum(seen.each("histogram"), axis=0, dtype=np.float32)))
-        noise = np.fmax(quantile(next(iter(correction.baselines.values())).noise), 0.02)
-        levels = _levels(segments, int(correction.passed.sum()))
-        platform = make_platform(correction.depth, *levels, scale, df, np.log(wild / noise))
+        segments = seen.table("segments")
+        segments = segments[correction.passed[segments["sample"]]]
+        earlier, platform = platform, _platform(segments, np.sum(seen.each("histogram"), axis=0), correction)
         # Segments found with the wrong levels are a biased sample, so a large change needs another look.
         if np.allclose(platform.levels, earlier.levels, rtol=0.15):
             break
 
     evidence = np.concatenate(seen.each("evidence"), axis=-1)
     usual = quantile(evidence, axis=-1)
-    thresholds = np.fmax(usual + 6 * robust_sd(evidence - usual[..., None], axis=-1), _LEAST_EVIDENCE)
-    return Scanner(correction, platform, _penalty(seen.table("segments")["score"].to_numpy()), thresholds)
+    spread = robust_sd(evidence - usual[..., None], axis=-1)
+    thresholds = np.fmax(usual + _PEAK_DEVIATIONS * spread, _LEAST_EVIDENCE)
+    return Scanner(correction, platform, _penalty(segments["score"].to_numpy()), thresholds)
+
+
+def _observe(scanner: Scanner, block: Block) -> Arrays:
+    """A block's segments, the histogram of its standardised values, and a sample of its evidence."""
+    histogram = np.zeros((2, len(EDGES) - 1), np.float32)
+
+    def counted(look: Look) -> Look:
+        # A lone claimed probe is as likely wild as a CNV, and leaving it out would hide the tail.
+        in_run = look.claimed & (np.roll(look.claimed, 1, axis=0) | np.roll(look.claimed, -1, axis=0))
+        own = look.tile.own
+        histogram[...] += count_sides(np.asarray(look.z)[own][~in_run[own] & look.trusted])
+        return look
+
+    segments, totals = gather_looks(map(counted, scanner.looks(block)))
+    if scanner.correction.passed.sum() < SMALL_COHORT:
+        # There the probes' offsets take up part of a CNV.
+        offsets = np.nancumsum(scanner.correction.probes.offsets(block))
+        first, stop = (offsets[segments[end] - block.with_halo.start - 1] for end in ("first", "stop"))
+        segments["total"] += stop - first
+    evidence = [np.empty((2, 2, len(WIDTHS), 0))] + [
+        each.sums.evidence[..., each.tile.own][..., ::4] for each in totals
+    ]
+    return {"segments": segments, "histogram": histogram, "evidence": np.concatenate(evidence, axis=-1)}
+
+
+def _platform(segments: pd.DataFrame, histogram: NDArray, correction: Correction) -> Platform:
+    diploid = correction.layout.kind(segments["first"].to_numpy()) == Kind.AUTOSOME
+    levels = _levels(segments[diploid & (segments["channel"] != EXTREME)], int(correction.passed.sum()))
+    scale, df, wild_per_z = map(np.asarray, fit_tails(histogram))
+    noise = np.nan_to_num(quantile(correction.main.noise), nan=1)
+    return make_platform(correction.depth, *levels, scale, df, np.log(wild_per_z / noise))
 
 
 def _penalty(scores: NDArray) -> float:
@@ -66,37 +92,8 @@ def _penalty(scores: NDArray) -> float:
 
     Nearly all below it would fail genotyping, which looks at every sample for each of them.
     """
-    allowed = _DOUBTFUL_PER_CLEAR * (scores > _CLEAR_SCORE).sum() + _SPARE_SEGMENTS
+    allowed = _DOUBTFUL_PER_CLEAR * (scores > CLEAR_SCORE).sum() + _SPARE_SEGMENTS
     return max(float(np.sort(scores)[-allowed]), LEAST_PENALTY) if len(scores) > allowed else LEAST_PENALTY
-
-
-def _observe(scanner: Scanner, block: Block) -> Arrays:
-    histogram, segments = np.zeros((2, len(EDGES) - 1), np.int64), [no_segments()]
-    evidence: dict[int, NDArray] = {}
-    offsets = np.cumsum(np.nan_to_num(block.read(scanner.correction.probes.coefficients, slice(1), 1)))
-    offsets *= scanner.correction.passed.sum() < _SMALL_COHORT
-    for look in scanner.looks(block):
-        # In a small cohort the probes' offsets take up part of a CNV.
-        first, stop = (offsets[look.segments[end] - block.with_halo.start - 1] for end in ("first", "stop"))
-        segments.append(look.segments.assign(total=look.segments["total"] + stop - first))
-        # A lone claimed probe is as likely wild as a CNV, and leaving it out would hide the tail.
-        lone = np.zeros_like(look.claimed)
-        lone[1:-1] = ~(look.claimed[:-2] | look.claimed[2:])
-        z = np.asarray(look.z)[look.tile.own][((lone | ~look.claimed) & look.trusted)[look.tile.own]]
-        z, n_bins = z[np.abs(z) > 0], histogram.shape[1]
-        bins = np.minimum(np.sqrt(np.abs(z) / EDGES[1]), n_bins - 1).astype(np.uint8) + np.uint8(n_bins) * (
-            z > 0
-        )
-        histogram += np.bincount(bins, minlength=histogram.size).reshape(2, -1)
-        key = look.tile.rows.start
-        evidence[key] = evidence.get(key, 0) + look.sums.evidence[..., look.tile.own][..., ::4]
-    return {
-        "histogram": histogram,
-        "segments": pd.concat(segments),
-        "evidence": np.concatenate(
-            [np.empty((2, 2, len(WIDTHS), 0), np.float32), *evidence.values()], axis=-1
-        ),
-    }
 
 
 def _levels(segments: pd.DataFrame, n_samples: int) -> tuple[float, float]:
@@ -104,7 +101,7 @@ def _levels(segments: pd.DataFrame, n_samples: int) -> tuple[float, float]:
 
     At a common CNV the probes' offsets are not yet those of two copies.
     """
-    clear = segments[(segments["score"] > _CLEAR_SCORE) & (segments["probes"] >= _CLEAR_PROBES)]
+    clear = segments[(segments["score"] > CLEAR_SCORE) & (segments["probes"] >= _CLEAR_PROBES)]
     ends = clear[["first", "stop"]].to_numpy()
     company = np.bincount(overlapping_rows(ends, ends)[0], minlength=len(clear))
     usual = np.asarray(make_platform(False).levels)[[1, 3]]

@@ -1,7 +1,8 @@
 """Streaming the corrected signal through the scans: each sample's segments, and the cohort's peaks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -21,6 +22,9 @@ from gpucnv.store.model import Correction
 LOSS, GAIN, EXTREME = range(3)
 # Segments are only candidates, so the bar is low: genotyping decides.
 LEAST_PENALTY = 9.0
+CLEAR_SCORE = 20
+# The cohort scan tries two shares of carriers: about two people, within these bounds, and many.
+_RARE_SHARES, _COMMON_SHARE = (0.003, 0.05), 0.2
 
 
 class Look(NamedTuple):
@@ -46,63 +50,58 @@ class Scanner:
 
     def __call__(self, block: Block) -> Arrays:
         """A block's ``segments`` and the ``peaks`` that pass the thresholds."""
-        segments = [no_segments()]
-        totals: dict[int, Look] = {}
-        for look in self.looks(block):
-            segments.append(look.segments)
-            total = totals.setdefault(look.tile.rows.start, look)
-            if total is not look:
-                totals[look.tile.rows.start] = total._replace(
-                    sums=jax.tree.map(np.add, total.sums, look.sums)
-                )
+        segments, totals = gather_looks(self.looks(block))
         peaks = [
-            find_peaks(look.sums, look.tile, look.probe_noise, self.thresholds, block.layout.sparse)
-            for look in totals.values()
+            find_peaks(each.sums, each.tile, each.probe_noise, self.thresholds, block.layout.sparse)
+            for each in totals
         ]
-        return {
-            "segments": pd.concat(segments),
-            "peaks": np.concatenate([np.empty((0, 2), np.int64), *peaks]),
-        }
+        return {"segments": segments, "peaks": np.concatenate([np.empty((0, 2), np.int64), *peaks])}
 
     def looks(self, block: Block) -> Iterator[Look]:
         correction, layout, tiles = self.correction, block.layout, list(block.tiles())
-        probe_noise = block.read(correction.probes.noise)
-        weight = block.read(correction.probes.weight)
+        probe_noise, weight = block.read(correction.probes.noise), block.read(correction.probes.weight)
         if correction.depth:
-            probe_noise /= response(block.read(correction.probes.coefficients, slice(1), 1)[:, 0], True)
-        shares = np.array([min(max(2 / correction.passed.sum(), 0.003), 0.05), 0.2], np.float32)
+            probe_noise /= response(correction.probes.offsets(block), depth=True)
         for columns in layout.sample_tiles():
             log2 = block.read(correction.log2, columns, layout.tile_width)
-            trusted = layout.across(correction.passed, columns, fill=False)
             for tile in tiles:
-                baseline = correction.baselines[tile.kind]
-                noise, values = tile.cut(probe_noise), log2[tile.view]
-                *scores, z = scan.direction_scores(
-                    values,
-                    noise,
-                    weight[tile.view],
-                    layout.across(baseline.noise, columns),
-                    layout.across(baseline.drift, columns),
-                    layout.across(baseline.ploidy, columns, fill=0),
-                    self.platform,
-                    correction.depth,
-                )
-                inside = [
-                    np.asarray(scan.own_intervals(score, tile.stretch, self.penalty)) for score in scores
-                ]
-                claimed = np.logical_or(inside[LOSS], inside[GAIN])
-                evidence = [
-                    scan.window_evidence(score, claimed, trusted, shares) for score in scores[:EXTREME]
-                ]
-                sums = scan.CohortSums(np.stack(evidence), *map(np.asarray, scan.shape_sums(z, trusted)))
-                found = [
-                    _segments(tile, columns.start, inside[channel], np.asarray(score), values, channel)
-                    for channel, score in enumerate(scores)
-                ]
-                yield Look(tile, pd.concat(found), z, claimed, trusted, noise, sums)
+                yield self._look(tile, columns, log2[tile.view], tile.cut(probe_noise), weight[tile.view])
+
+    def _look(self, tile: Tile, columns: slice, log2: NDArray, probe_noise: NDArray, weight: NDArray) -> Look:
+        correction = self.correction
+        baseline, across = correction.baselines[tile.kind], partial(correction.layout.across, columns=columns)
+        samples = across(baseline.noise), across(baseline.drift), across(baseline.ploidy, fill=0)
+        *scores, z = scan.direction_scores(
+            log2, probe_noise, weight, *samples, self.platform, correction.depth
+        )
+        inside = [np.asarray(scan.own_intervals(score, tile.stretch, self.penalty)) for score in scores]
+        segments = [
+            _segments(tile, columns.start, inside[channel], np.asarray(score), log2, channel)
+            for channel, score in enumerate(scores)
+        ]
+
+        claimed, trusted = inside[LOSS] | inside[GAIN], across(correction.passed, fill=False)
+        shares = np.array([np.clip(2 / correction.passed.sum(), *_RARE_SHARES), _COMMON_SHARE], np.float32)
+        evidence = [
+            scan.window_evidence(scores[channel], claimed, trusted, shares) for channel in (LOSS, GAIN)
+        ]
+        sums = scan.CohortSums(np.stack(evidence), *map(np.asarray, scan.shape_sums(z, trusted)))
+        return Look(tile, pd.concat(segments), z, claimed, trusted, probe_noise, sums)
 
 
-def no_segments() -> pd.DataFrame:
+def gather_looks(looks: Iterable[Look]) -> tuple[pd.DataFrame, list[Look]]:
+    """All segments, and for each tile of probes one look whose sums cover all samples."""
+    segments = [_no_segments()]
+    totals: dict[int, Look] = {}
+    for look in looks:
+        segments.append(look.segments)
+        key = look.tile.rows.start
+        sums = jax.tree.map(np.add, totals[key].sums, look.sums) if key in totals else look.sums
+        totals[key] = look._replace(sums=sums)
+    return pd.concat(segments), list(totals.values())
+
+
+def _no_segments() -> pd.DataFrame:
     """``first`` and ``stop`` are rows; ``total`` is the sum of the log2 ratios of ``probes`` probes."""
     whole = {name: np.empty(0, np.int64) for name in ("sample", "first", "stop", "channel", "probes")}
     return pd.DataFrame({**whole, "score": np.empty(0), "total": np.empty(0)})
