@@ -54,7 +54,7 @@ def leverage(design: Design) -> NDArray:
     return np.nan_to_num((terms @ design.covariance * terms).sum(axis=1)).clip(max=0.9)
 
 
-def student_weight(square: jax.Array, df: ArrayLike = _DF) -> jax.Array:
+def student_weight(square: jax.Array, df: jax.Array | float = _DF) -> jax.Array:
     """The weight of a squared standardised residual under Student's t."""
     return (df + 1) / (df + square)
 

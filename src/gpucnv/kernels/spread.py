@@ -22,7 +22,7 @@ def quantile(values: ArrayLike, share: ArrayLike = 0.5, axis: int = 0) -> NDArra
 
 def robust_sd(values: ArrayLike, axis: int = 0) -> NDArray:
     """The standard deviation about zero that the median size of the values implies."""
-    return MAD_TO_SD * quantile(np.abs(values), axis=axis)
+    return MAD_TO_SD * quantile(np.abs(np.asarray(values)), axis=axis)
 
 
 def densest_half(values: NDArray) -> tuple[NDArray, NDArray]:

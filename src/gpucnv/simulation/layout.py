@@ -23,7 +23,7 @@ def place_probes(platform: Platform, count: int, rng: np.random.Generator) -> pd
     """Sorted `probe chrom start end`, unevenly spaced, with a centromere's gap in each chromosome."""
     chromosome = np.searchsorted(np.cumsum(_MEGABASES) / sum(_MEGABASES), (np.arange(count) + 0.5) / count)
     intervals = [
-        _place_on_chromosome(platform, size, _MEGABASES[index] * 1_000_000 - _CENTROMERE, rng)
+        _place_on_chromosome(platform, int(size), _MEGABASES[index] * 1_000_000 - _CENTROMERE, rng)
         for index, size in zip(*np.unique(chromosome, return_counts=True), strict=True)
     ]
     start, end = np.concatenate(intervals, axis=1)

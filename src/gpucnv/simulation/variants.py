@@ -131,7 +131,7 @@ def _longest_win(events: pd.DataFrame) -> pd.DataFrame:
 def _responses(platform: Platform, events: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
     """How much of the platform's usual shift each event shows. A locus's carriers share it."""
     locus = events.groupby(["first", "stop"]).ngroup().to_numpy()
-    count = locus.max(initial=-1) + 1
+    count = int(locus.max(initial=-1)) + 1
     covered = rng.uniform(platform.smallest_probe_share, 1, count)[locus]
     one_probe = events["stop"] - events["first"] == 1
     return rng.lognormal(0, _LOCUS_RESPONSE_SPREAD, count)[locus] * np.where(one_probe, covered, 1)

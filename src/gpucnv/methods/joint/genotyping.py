@@ -41,7 +41,7 @@ def make_groups(ends: NDArray[np.int64], other: pd.DataFrame, correction: Correc
     candidate, sample = other["candidate"].to_numpy(), other["sample"].to_numpy()
     groups: list[Group] = []
     for region in layout.regions:
-        low, high = np.searchsorted(ends[:, 0], [region.first, region.stop])
+        low, high = np.searchsorted(ends[:, 0], [region.first, region.stop]).tolist()
         for part in spans(high - low, size) or [slice(0, 0)] * (not groups):
             first, stop = low + part.start, low + part.stop
             pairs = slice(*np.searchsorted(candidate, [first, stop]))
