@@ -110,6 +110,8 @@ MISTAKES = {
     "is cut off: its compressed data ends": gzip.compress(LONG.encode())[:-30],
     "is damaged": gzip.compress(LONG.encode())[:-8] + bytes(8),
     "line 1: not UTF-8": CLEAN.encode("latin-1"),
+    "line 5: 'Total' sums up other rows": CLEAN + "Total\t4\t200150\t0.625\t-2\t0.75\n",
+    "line 101: 'mean:' sums up": LONG + "mean:\t50\t0.01\nSD\t29\t0.2\n",
     "is empty": "\n",
     "line 1: no rows": HEADER + "\n",
     "line 1: no column of signal": "Name\tChr\tPosition\tPFB\na\t1\t5\t0.5\n",

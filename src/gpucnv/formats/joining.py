@@ -21,6 +21,10 @@ from gpucnv.store.samples import examples
 # Two lists that share fewer probes than this are not from one array.
 MIN_SHARED = 0.5
 
+# What spreadsheets put under a table. MAX and MIN are left out, being genes too.
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
+_SUMMARY_ROWS = 10
+
 
 class Joiner:
     """Gathers a cohort from its signal files, then its BAF table, then its probe map.
@@ -174,6 +178,7 @@ class Joiner:
         offset = 0
         ending: list[Lines] = []
         for block in reader.blocks():
+            _refuse_summary(reader, block)
             yield block
             self._advance(block.lines.file_offset - offset)
             offset, ending = block.lines.file_offset, [*ending[-1:], block.lines]
@@ -192,6 +197,14 @@ class Joiner:
     def _count(self, what: str, count: int) -> None:
         if count:
             self.notes.append(f"{what}: {count:,}.")
+
+
+def _refuse_summary(reader: Columns, block: Block) -> None:
+    """A total of the chromosomes and positions would pass for a probe. One without them is dropped later."""
+    for row in range(len(block.numbers))[-_SUMMARY_ROWS:]:
+        for label in (column[row].as_py() for column in block.text):
+            if label.casefold().rstrip(":") in _SUMMARIES and not np.isnan(block.positions[row]).any():
+                raise reader.error(block, row, f"'{label}' sums up other rows, and is no probe. Delete it.")
 
 
 def _preview(spool: Spool) -> NDArray[np.float32]:
