@@ -1,6 +1,7 @@
 """However a cohort is cut up, ordered or interrupted, the answer is the same."""
 
 import pickle
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -75,6 +76,22 @@ def test_an_interrupted_run_resumes_to_identical_tables(cohort, reference, tmp_p
     monkeypatch.setattr(Scanner, "looks", interrupt)
     resumed = gpucnv.run(cohort, tmp_path)
     pd.testing.assert_frame_equal(resumed.calls, reference.calls, check_exact=True)
+
+
+def test_blocks_that_were_cut_short_are_done_again(cohort, reference, tmp_path):
+    out = shutil.copytree(reference.path, tmp_path / "out")
+    for file in out.glob("work/steps/*/0.npz"):
+        file.write_bytes(file.read_bytes()[:-10])
+    pd.testing.assert_frame_equal(gpucnv.run(cohort, out).calls, reference.calls, check_exact=True)
+
+
+@pytest.mark.parametrize("files", ["correcting-*/arrays.zarr/noise/c/0", "genotyping-*/0.npz"])
+def test_a_damaged_cache_is_named(cohort, reference, tmp_path, files):
+    out = shutil.copytree(reference.path, tmp_path / "out")
+    for file in out.glob(f"work/steps/{files}"):
+        file.write_bytes(bytes(200) + file.read_bytes()[200:])
+    with pytest.raises(gpucnv.GpucnvError, match="is damaged.*Delete the cache .*work and run again"):
+        gpucnv.run(cohort, out)
 
 
 def test_other_parameters_reuse_nothing_stale(cohort, reference, tmp_path):

@@ -20,6 +20,9 @@ TILE_VALUES = 1 << 20
 MIN_TILE_PROBES = 4096
 MAX_TILE_SAMPLES = 256
 
+# The file that marks a result folder's ``work/``.
+CACHE_MARKER = ".made-by-gpucnv"
+
 
 def tile_shape(n_probes: int, n_samples: int) -> tuple[int, int]:
     """Probes and samples in one chunk: about 4 MiB of float32, or less if that holds the cohort."""
@@ -67,7 +70,7 @@ def open_array(group: zarr.Group, name: str) -> zarr.Array:
     try:
         array = zarr.open_array(group.store_path / name, mode="r" if group.read_only else "r+")
     except (OSError, ValueError) as error:
-        raise _damaged(group.store_path / name, "it cannot be opened") from error
+        raise damaged(group.store_path / name, "it cannot be opened") from error
     return array.with_config({"write_empty_chunks": True})
 
 
@@ -78,16 +81,16 @@ def read_array(array: zarr.Array, selection: Any = Ellipsis) -> NDArray[Any]:
     try:
         return np.asarray(zarr.Array(zarr.AsyncArray(metadata, strict)).oindex[selection])
     except FileNotFoundError as error:
-        raise _damaged(array.store_path, f"chunk {error} is missing") from error
+        raise damaged(array.store_path, f"chunk {error} is missing") from error
     except ValueError as error:
-        raise _damaged(array.store_path, "a chunk does not match its checksum") from error
+        raise damaged(array.store_path, "a chunk does not match its checksum") from error
 
 
 def create_group(path: PathLike, kind: str, version: int) -> zarr.Group:
     """Start a store of this kind. `open_group` refuses it until `finish_group` has been called."""
     check_replaceable(path, kind)
     attributes = {"format": f"gpucnv {kind}", "version": version, "finished": False}
-    return zarr.create_group(str(path), overwrite=True, attributes=attributes)
+    return zarr.create_group(Path(path), overwrite=True, attributes=attributes)
 
 
 def finish_group(group: zarr.Group, **attributes: Any) -> None:
@@ -127,17 +130,21 @@ def check_replaceable(path: PathLike, kind: str) -> None:
         )
 
 
+def damaged(where: StorePath | Path, problem: str) -> GpucnvError:
+    """The error for stored data that cannot be read. A cache goes whole, or its done markers would remain."""
+    path = Path(str(where).removeprefix("file://"))
+    cache = next((folder for folder in path.parents if (folder / CACHE_MARKER).exists()), None)
+    fix = f"the cache {cache} and run again" if cache else "the store and make it again from its inputs"
+    return GpucnvError(f"{path} is damaged: {problem}. Delete {fix}.")
+
+
 def _group_of_kind(path: PathLike, kind: str) -> zarr.Group | None:
     try:
-        group = zarr.open_group(str(path), mode="r", zarr_format=3, use_consolidated=False)
+        # A string would be taken for a URL, in which "::" has a meaning.
+        group = zarr.open_group(Path(path), mode="r", zarr_format=3, use_consolidated=False)
     except (OSError, ValueError):
         return None
     return group if group.attrs.get("format") == f"gpucnv {kind}" else None
-
-
-def _damaged(where: StorePath, problem: str) -> GpucnvError:
-    path = str(where).removeprefix("file://")
-    return GpucnvError(f"{path} is damaged: {problem}. Delete the store and make it again from its inputs.")
 
 
 class _EveryChunkRequired(WrapperStore):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import zipfile
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -16,7 +17,7 @@ import pandas as pd
 import zarr
 from numpy.typing import DTypeLike, NDArray
 
-from gpucnv.store.arrays import create_array, open_array, spans
+from gpucnv.store.arrays import create_array, damaged, open_array, spans
 from gpucnv.store.layout import pad
 
 Arrays = Mapping[str, Any]
@@ -42,7 +43,7 @@ class Step:
         chunks: tuple[int, ...] | None = None,
     ) -> zarr.Array:
         """An array for the step's blocks to fill: the one that an earlier attempt began, if any."""
-        group = zarr.open_group(str(self.folder / "arrays.zarr"), mode="a")
+        group = zarr.open_group(self.folder / "arrays.zarr", mode="a")
         return (
             open_array(group, name)
             if name in group
@@ -57,8 +58,11 @@ class Outputs:
     files: list[Path]
 
     def of_block(self, index: int, name: str) -> NDArray:
-        with np.load(self.files[index]) as arrays:
-            return arrays[name]
+        try:
+            with np.load(self.files[index]) as arrays:
+                return arrays[name]
+        except (zipfile.BadZipFile, ValueError) as error:
+            raise damaged(self.files[index], "it does not match its checksum") from error
 
     def each(self, name: str) -> list[NDArray]:
         return [self.of_block(index, name) for index in range(len(self.files))]
@@ -98,7 +102,7 @@ class Runner:
 
         def finish(task: tuple[Task, Path]) -> None:
             block, file = task
-            if file.exists():
+            if zipfile.is_zipfile(file):  # A power cut can leave a file short.
                 return
             arrays = {name: _as_array(values) for name, values in function(block).items()}
             partial = file.with_suffix(".partial.npz")

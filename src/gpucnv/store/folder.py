@@ -17,7 +17,7 @@ from typing import Any
 import filelock
 
 from gpucnv.errors import GpucnvError
-from gpucnv.store.arrays import is_store
+from gpucnv.store.arrays import CACHE_MARKER, is_store
 
 CALLS, LOCI, SAMPLES, VCF = "calls.tsv", "loci.tsv", "samples.tsv", "genotypes.vcf.gz"
 RESULT, RECORD, WORK = "result.zarr", "run.json", "work"
@@ -25,7 +25,6 @@ OUTPUTS = (CALLS, LOCI, SAMPLES, VCF, f"{VCF}.tbi", f"{VCF}.csi", RESULT, RECORD
 
 RESULT_FORMAT = "result"
 PRIVATE = ".gpucnv"
-MARKER = ".made-by-gpucnv"
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ def claim(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Folder]:
         folder = Folder(path)
         _move_into_place(path)
         folder.work.mkdir(exist_ok=True)
-        (folder.work / MARKER).touch()
+        (folder.work / CACHE_MARKER).touch()
         shutil.rmtree(folder.staged, ignore_errors=True)
         folder.staged.mkdir()
         try:
@@ -127,7 +126,7 @@ def _refuse_to_replace(path: Path) -> None:
 
 def _is_ours(entry: Path, records: list[dict[str, Any]]) -> bool:
     if entry.name == WORK:
-        return entry.is_dir() and ((entry / MARKER).exists() or not any(entry.iterdir()))
+        return entry.is_dir() and ((entry / CACHE_MARKER).exists() or not any(entry.iterdir()))
     if entry.name == RESULT:
         return is_store(entry, RESULT_FORMAT)
     if entry.name == RECORD:
