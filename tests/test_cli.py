@@ -87,7 +87,16 @@ def test_the_users_sheet_is_not_replaced(command, simulated):
         command("run", simulated / "signal.tsv", "--samples", simulated / "samples.tsv", "-o", simulated)
 
 
-@pytest.mark.parametrize("options", [{"caller": "cbs"}, {"waves": 3}, {"until": "call"}, {"build": "hg19"}])
+def test_a_folder_named_like_a_url(simulated, tmp_path):
+    out = tmp_path / "run [1] #2?%20::a"
+    gpucnv.run(simulated / "signal.tsv", out)
+    assert len(gpucnv.load(out).signal("1").corrected) > 0
+    assert list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.parametrize(
+    "options", [{"caller": "cbs"}, {"waves": 3}, {"until": "call"}, {"build": "hg19"}, {"device": "abacus"}]
+)
 def test_a_bad_option_is_refused_before_the_folder_is_made(simulated, tmp_path, options):
     with pytest.raises(GpucnvError, match=next(iter(options))):
         gpucnv.run(gpucnv.read(simulated / "cohort.zarr"), tmp_path / "out", **options)

@@ -68,11 +68,13 @@ def run(
     # JAX takes a second to import, which loading and comparing results can do without.
     from gpucnv.methods import CohortWaves, Joint
     from gpucnv.pipeline import analyse
+    from gpucnv.store.device import choose_device
 
     correcting = _method("waves", waves, {"cohort": CohortWaves})
     calling = _method("caller", caller, {"joint": Joint})
     if until not in (None, "correct"):
         raise GpucnvError(f"A run cannot stop at {until!r}. Give until='correct', or leave it out.")
+    choose_device(device)  # A missing GPU should not wait for a long import.
     files = _given(samples=samples, probes=probes, baf=baf)
     reading = files | _given(signal=signal, build=build, sex_chromosomes=sex_chromosomes, one_based=one_based)
     if isinstance(inputs, Cohort) and reading:

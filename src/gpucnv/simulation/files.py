@@ -79,7 +79,7 @@ def _is_ours(path: Path, checksums: Mapping[str, str]) -> bool:
 
 
 def _report(store: Path) -> Any:
-    return zarr.open_group(str(store), mode="r").attrs.get("report", {})
+    return zarr.open_group(store, mode="r").attrs.get("report", {})
 
 
 def _recorded_checksums(out: Path) -> dict[str, str] | None:

@@ -49,7 +49,7 @@ class SignalSource:
         assert isinstance(corrected.store, LocalStore)
         path = corrected.store.root / corrected.path
         # An array that is written anew loses its stamp, and so cannot pass for this one.
-        attributes = zarr.open_array(str(path), mode="r+").attrs
+        attributes = zarr.open_array(path, mode="r+").attrs
         stamp = str(attributes.setdefault("stamp", uuid.uuid4().hex))
         fingerprint = Cohort.open(cohort_store).fingerprint
         return cls(_portable(cohort_store, folder), fingerprint, _portable(path, folder), stamp)
@@ -63,7 +63,7 @@ class SignalSource:
 
     def open_corrected(self, folder: Path) -> zarr.Array:
         path = folder / self.corrected
-        corrected = zarr.open_array(str(path), mode="r") if (path / "zarr.json").exists() else None
+        corrected = zarr.open_array(path, mode="r") if (path / "zarr.json").exists() else None
         if corrected is None or corrected.attrs.get("stamp") != self.stamp:
             raise _gone(path)
         return corrected
