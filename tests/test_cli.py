@@ -158,6 +158,10 @@ def test_a_text_run_reuses_its_import_and_clears_stale_ones(command, simulated, 
     assert not store.exists() and not steps & set(out.glob("work/steps/*"))
     assert "overlap in probes" in command("compare", out, simulated / "truth.tsv")
 
+    next(out.glob("work/cohorts/*/zarr.json")).write_text("")
+    with pytest.raises(SystemExit, match="Delete the cache"):
+        command("run", signal, "--samples", simulated / "samples.tsv", "-o", out)
+
 
 def test_a_temporary_cohort_stopped_early_and_continued(simulated, tmp_path):
     cohort, out = gpucnv.read(simulated / "signal.tsv"), tmp_path / "out"

@@ -85,7 +85,9 @@ def test_blocks_that_were_cut_short_are_done_again(cohort, reference, tmp_path):
     pd.testing.assert_frame_equal(gpucnv.run(cohort, out).calls, reference.calls, check_exact=True)
 
 
-@pytest.mark.parametrize("files", ["correcting-*/arrays.zarr/noise/c/0", "genotyping-*/0.npz"])
+@pytest.mark.parametrize(
+    "files", ["correcting-*/*/noise/c/0", "correcting-*/*/noise/zarr.json", "genotyping-*/0.npz"]
+)
 def test_a_damaged_cache_is_named(cohort, reference, tmp_path, files):
     out = shutil.copytree(reference.path, tmp_path / "out")
     for file in out.glob(f"work/steps/{files}"):

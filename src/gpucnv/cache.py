@@ -10,7 +10,8 @@ from typing import Any
 from gpucnv.formats.assembly import Progress
 from gpucnv.formats.importing import read
 from gpucnv.formats.inputs import input_key, is_zarr
-from gpucnv.store.cohort import Cohort
+from gpucnv.store.arrays import damaged, is_store
+from gpucnv.store.cohort import FORMAT, Cohort
 
 COHORTS, STEPS = "cohorts", "steps"
 
@@ -22,6 +23,8 @@ def import_once(
     if any(map(is_zarr, paths)):
         return read(paths, **options)
     store = work / COHORTS / f"{input_key(paths, **options)}.zarr"
+    if store.exists() and not is_store(store, FORMAT):
+        raise damaged(store, "it cannot be opened")
     return Cohort.open(store) if store.exists() else read(paths, **options, store=store, progress=progress)
 
 

@@ -43,12 +43,12 @@ class Step:
         chunks: tuple[int, ...] | None = None,
     ) -> zarr.Array:
         """An array for the step's blocks to fill: the one that an earlier attempt began, if any."""
-        group = zarr.open_group(self.folder / "arrays.zarr", mode="a")
-        return (
-            open_array(group, name)
-            if name in group
-            else create_array(group, name, shape, dims, dtype, chunks)
-        )
+        try:
+            group = zarr.open_group(self.folder / "arrays.zarr", mode="a")
+            begun = name in group
+        except ValueError as error:
+            raise damaged(self.folder, "its arrays cannot be opened") from error
+        return open_array(group, name) if begun else create_array(group, name, shape, dims, dtype, chunks)
 
 
 @dataclass(frozen=True)
