@@ -15,6 +15,7 @@ from gpucnv.store.findings import PHRED
 LEAST_CLUSTER = 3
 # A locus that varies one way is a likely place to vary the other way too.
 _SECOND_DIRECTION_PRIOR = -3.0
+_DISPLACING_COST = 2.0
 
 
 def pooled_evidence(log_ratio: float, k: int, n: int) -> float:
@@ -78,7 +79,12 @@ class Contest:
     def _judge(self, variant: Any, calls: list[int]) -> float:
         rivals = {call: [other for other in self._overlaps[call] if other in self._credit] for call in calls}
         added = {call: self._added(call, rivals[call]) for call in calls}
-        carrying = [call for call in calls if self._log_odds[call] - self._log_ratio[call] + added[call] > 0]
+        prior = {call: self._log_odds[call] - self._log_ratio[call] for call in calls}
+        # Being common does not help a variant to displace another's call.
+        bar = {
+            call: max(-prior[call], 0) + _DISPLACING_COST if rivals[call] else -prior[call] for call in calls
+        }
+        carrying = [call for call in calls if added[call] > bar[call]]
         counted = [added[call] for call in carrying if self._passed[call]]
         odds = self._variant_odds(variant, counted, any(rivals.values()))
         genuine = min(odds, variant.ceiling)

@@ -31,7 +31,7 @@ def without_outvoted(carriers: pd.DataFrame, loci: pd.DataFrame, platform: Platf
     )
     a, b = overlapping_rows(np.c_[first, stop], np.c_[first, stop])
     within = 2 * (np.minimum(stop[a], stop[b]) - np.maximum(first[a], first[b])) >= stop[a] - first[a]
-    disagree = np.abs(centre[a] - centre[b]) > 0.6 * platform.levels[3]
+    disagree = np.abs(centre[a] - centre[b]) > 0.4 * platform.levels[3]
     outvoted = common.index[a[within & disagree & (evidence[b] > evidence[a])]]
     return carriers[~carriers["locus"].isin(outvoted)].reset_index(drop=True)
 
@@ -81,9 +81,10 @@ def _artefact_share(variants: pd.DataFrame, single: NDArray[np.bool_], layout: L
     if layout.sparse or layout.probe_length >= _LONG_PROBE:
         return 0
     common = (variants["k"] >= LEAST_CLUSTER) & (variants["evidence"] > _CLUSTER_EVIDENCE)
-    clusters = (common & single).sum()
+    clusters = variants.loc[common & single, "first"].nunique()
     wider = variants.loc[common & ~single & (variants["places"] < 5), "first"].nunique()
-    plausible = (wider + 2) / 2 * max(layout.spacing / _TYPICAL_CNV_LENGTH, 1)
+    expected = (wider + 2) / 2 * max(layout.spacing / _TYPICAL_CNV_LENGTH, 1)
+    plausible = expected + 2 * expected**0.5
     return 1 - plausible / max(clusters, plausible)
 
 
