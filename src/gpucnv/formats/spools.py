@@ -57,7 +57,7 @@ class RowMap:
     def __init__(self, scratch: Path, rows: NDArray[np.integer]) -> None:
         self._path = Path(tempfile.mkdtemp(dir=scratch)) / "rows.npy"
         # The extra -1 answers for all probes that later files add.
-        np.save(self._path, np.append(rows, -1).astype(np.int32))
+        np.save(self._path, np.concatenate([rows, [-1]], dtype=np.int32))
 
     def __getitem__(self, probes: NDArray[np.intp]) -> NDArray[np.int32]:
         return np.asarray(np.load(self._path, mmap_mode="r")).take(probes, mode="clip")
