@@ -17,6 +17,8 @@ _LEAST_WIDTH = np.array([1, 2, 3, 5, 9, 25])
 _WINDOWS_PER_PROBE = np.array([1, 1, 1.5, 1.5, 1, 0.1])
 _COMMON_FREQUENCY, _CLUSTER_EVIDENCE = 0.1, 5.0
 _TYPICAL_CNV_LENGTH, _LONG_PROBE = 15_000, 100
+# A genome has about a thousand common CNVs, and few of them lie on one probe of a dense array.
+_MOST_SINGLES_PER_PROBE = 3e-4
 
 # Before the data speak: this many variants in this many probes, and one of every class of width.
 _PRIOR_VARIANTS, _PRIOR_PROBES = 0.3, 5000
@@ -84,6 +86,7 @@ def _artefact_share(variants: pd.DataFrame, single: NDArray[np.bool_], layout: L
     clusters = variants.loc[common & single, "first"].nunique()
     wider = variants.loc[common & ~single & (variants["places"] < 5), "first"].nunique()
     expected = (wider + 2) / 2 * max(layout.spacing / _TYPICAL_CNV_LENGTH, 1)
+    expected = min(expected, 1 + _MOST_SINGLES_PER_PROBE * layout.n_probes)
     plausible = expected + 2 * expected**0.5
     return 1 - plausible / max(clusters, plausible)
 
