@@ -160,6 +160,15 @@ def test_x_is_called_against_each_samples_ploidy(tmp_path):
     assert result.calls["type"].tolist() == ["gain", "loss", "loss"]
 
 
+@pytest.mark.parametrize("frequency", [0.3, 0.45, 0.7])
+def test_a_common_deletion_on_x(tmp_path, frequency):
+    planted, ploidy = Planted(256, {"1": 2000, "X": 600}), np.repeat([1, 2], 128)
+    copies = ploidy - planted.rng.binomial(ploidy, frequency)
+    planted.plant(2000, 2300, slice(None), ploidy).plant(2310, 2600, slice(None), ploidy)
+    result = planted.plant(2300, 2310, slice(None), copies).run(tmp_path)
+    assert result.genotypes().to_numpy(int).tolist() == [copies.tolist()]
+
+
 def test_the_sheet_settles_a_sex_that_the_signal_cannot(tmp_path):
     planted, _ = with_sexes(16, 0, 0, y=False)
     unknown = planted.run(tmp_path)

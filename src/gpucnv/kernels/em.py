@@ -27,7 +27,7 @@ _PLOIDIES = np.array([1, 2])
 _LEAST_COUNT = np.array([0.02, 0.02, 0.02, 0.001], np.float32)
 # Variant alleles are seldom the commoner ones, and a locus seldom has several.
 _FREQUENCY_COST = np.array([3, 0, 6, 40], np.float32)
-_EXTRA_ALLELE_COST, _NO_REFERENCE_COST = 2.5, 6.0
+_EXTRA_ALLELE_COST, _NO_REFERENCE_COST, _LEAST_REFERENCE = 2.5, 6.0, 0.02
 _SCATTER_TRUST, _MOST_SCATTER = 1.0, 2.0
 
 
@@ -191,7 +191,8 @@ def _log_prior(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platf
         - _SCATTER_TRUST * (jnp.log(scatter) + 1 / scatter - 1).sum() / 2
         - (_FREQUENCY_COST * alleles).sum()
         - _EXTRA_ALLELE_COST * jnp.maximum((present & (ALLELES != 1)).sum() - 1, 0)
-        - _NO_REFERENCE_COST * (~present[1] & (n > 10))
+        # Any misfit grows with the cohort, and so must the cost of a story in which hardly anyone is normal.
+        - (_NO_REFERENCE_COST + n / 4) * ((alleles[1] < _LEAST_REFERENCE) & (n > 10))
     )
     # A cohort that is all alike shows a quirk of the probes or of the reference, not a variant.
     commonest = jnp.where(COPIES[:, None] != _PLOIDIES, totals.people, 0).sum(axis=1).max()

@@ -16,7 +16,7 @@ from gpucnv.store.layout import Block, Layout, pad, padded_width
 
 # A probe's offset, its slope on the sample's X level, and its loadings on the factors.
 TERMS = 12
-FIRST_FACTOR = 2
+X_TERM, FIRST_FACTOR = 1, 2
 # Below this many samples, what they share at a probe may be a CNV as well as an offset.
 SMALL_COHORT = 10
 _SAVED_ROWS = 1 << 17

@@ -18,7 +18,7 @@ from gpucnv.methods.cohort_waves.spreads import (
 )
 from gpucnv.store.blocks import in_batches
 from gpucnv.store.layout import HALO, LEAST_TILE, pad
-from gpucnv.store.model import FIRST_FACTOR, SMALL_COHORT, TERMS, Baseline
+from gpucnv.store.model import FIRST_FACTOR, SMALL_COHORT, TERMS, X_TERM, Baseline
 from gpucnv.store.sketch import Sketch
 
 # Probes differ by about this share in how they tell one X from two.
@@ -91,8 +91,8 @@ def _sex_baseline(sketch: Sketch, kind: Kind, panel: NDArray, sex: NDArray, main
     # Probes of the pseudoautosomal regions often respond to sex as well.
     x_level = -0.5 * (sex == "M") if kind == Kind.PAR else level
     terms, prior_sd = main.terms.copy(), main.prior_sd.copy()
-    terms[:, 1] = np.nan_to_num(x_level - mean(x_level[fitted]))
-    prior_sd[1] = _X_RESPONSE_SD
+    terms[:, X_TERM] = np.nan_to_num(x_level - mean(x_level[fitted]))
+    prior_sd[X_TERM] = _X_RESPONSE_SD
     centre = (main.centre + level).astype(np.float32)
     baseline = replace(main, ploidy=ploidy, centre=centre, terms=terms, noise=noise, prior_sd=prior_sd)
     baseline = _with_offset_prior(sketch, kind, fitted, baseline)

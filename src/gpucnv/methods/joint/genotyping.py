@@ -18,7 +18,7 @@ from gpucnv.store.arrays import spans
 from gpucnv.store.blocks import Arrays, Outputs, take
 from gpucnv.store.findings import MISSING_GENOTYPE, PHRED
 from gpucnv.store.layout import padded_width
-from gpucnv.store.model import Correction
+from gpucnv.store.model import X_TERM, Correction
 
 _GROUP_VALUES = 1 << 23
 # A candidate goes on if the cohort, or one failed sample alone, gives this much evidence.
@@ -61,7 +61,7 @@ class Genotyper:
         eligible = np.tile(np.isfinite(setting.noise), (len(group.ends), 1))
         eligible[group.other] = False
 
-        deflated = _deflated(windows)
+        deflated = _deflated(windows, setting)
         fit = fit_candidates(
             without_batches(summarise(deflated, eligible, setting), setting, None), setting, None
         )
@@ -95,11 +95,18 @@ def genotyped_tables(genotyped: Outputs, correction: Correction) -> tuple[pd.Dat
     return loci, carriers
 
 
-def _deflated(windows: Windows) -> Windows:
-    """Where most probes look noisy, carriers have made them so, and clusters would drown in that noise."""
+def _deflated(windows: Windows, setting: Setting) -> Windows:
+    """Where most probes look noisy, carriers have made them so, and clusters would drown in that noise.
+
+    On X they have also bent the difference between the sexes, so that is put back.
+    """
     usual = quantile(np.where(windows.inside, windows.noise / windows.typical, np.nan), 0.6, axis=1)
+    inflated = usual[:, None] > _INFLATED_NOISE
+    if (x_level := setting.design.terms[:, X_TERM]).any():
+        by_sex = (inflated * windows.coefficients[..., X_TERM])[..., None] * x_level
+        windows = windows._replace(residual=windows.residual + by_sex)
     capped = np.minimum(windows.noise, windows.typical)
-    return windows._replace(noise=np.where(usual[:, None] > _INFLATED_NOISE, capped, windows.noise))
+    return windows._replace(noise=np.where(inflated, capped, windows.noise))
 
 
 def _promising(fit: Fit, eligible: NDArray[np.bool_]) -> NDArray[np.bool_]:
