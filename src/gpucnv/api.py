@@ -10,7 +10,6 @@ import pandas as pd
 
 from gpucnv.cache import clear_stale, import_once, outlive_process
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.assembly import Progress
 from gpucnv.formats.calls import read_calls
 from gpucnv.formats.inputs import Inputs, input_paths
 from gpucnv.formats.sheets import Sheet
@@ -18,7 +17,7 @@ from gpucnv.formats.tsv import unguard, write_tsv
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.outputs import write_outputs
 from gpucnv.population.comparison import Comparison, compare_calls
-from gpucnv.store.arrays import PathLike, read_array
+from gpucnv.store.arrays import PathLike, Progress, read_array
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.folder import claim
 from gpucnv.store.result import Result

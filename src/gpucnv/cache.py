@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gpucnv.formats.assembly import Progress
 from gpucnv.formats.importing import read
 from gpucnv.formats.inputs import input_key, is_zarr
-from gpucnv.store.arrays import damaged, is_store
+from gpucnv.store.arrays import Progress, damaged, is_store
 from gpucnv.store.cohort import FORMAT, Cohort
 
 COHORTS, STEPS = "cohorts", "steps"

@@ -13,7 +13,8 @@ import zarr
 
 from gpucnv.methods import CohortWaves, Joint
 from gpucnv.stages.measuring import measure_samples
-from gpucnv.store.blocks import Progress, Runner
+from gpucnv.store.arrays import Progress
+from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.device import choose_device, keep_compiled_kernels, tile_height
 from gpucnv.store.findings import Findings

@@ -16,11 +16,10 @@ from gpucnv.formats.sheets import Samples
 from gpucnv.genome.builds import check_build
 from gpucnv.genome.chromosomes import SexChromosomes, contig_key, contig_kinds, parse_sex_chromosomes
 from gpucnv.genome.ploidy import Kind
-from gpucnv.store.arrays import PathLike, spans
+from gpucnv.store.arrays import PathLike, Progress, spans
 from gpucnv.store.cohort import Cohort, CohortWriter
 from gpucnv.store.samples import report_with_sheet
 
-Progress = Callable[[str, int, int], None]
 Fetch = Callable[[NDArray[np.intp], slice], NDArray[np.float32]]
 
 # Values fetched at once. Fetching rows that are out of order costs a pass over all of them.

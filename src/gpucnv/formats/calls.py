@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gpucnv.formats.cells import column_key, is_missing, parse_number, parse_position
+from gpucnv.formats.layouts import CHROM
 from gpucnv.formats.sheets import SHEET_COLUMNS
 from gpucnv.formats.table import Table, open_table
 from gpucnv.genome.chromosomes import contig_key
@@ -14,7 +15,7 @@ from gpucnv.store.arrays import PathLike
 
 _REQUIRED = {
     "sample": SHEET_COLUMNS["sample"],
-    "chrom": ("chrom", "chr", "chromosome", "contig", "seqnames"),
+    "chrom": CHROM,
     "start": ("start", "chrom start", "start position", "loc start", "bp1"),
     "end": ("end", "chrom end", "end position", "loc end", "stop", "bp2"),
 }

@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.assembly import Input, Progress, assemble, check_options
+from gpucnv.formats.assembly import Input, assemble, check_options
 from gpucnv.formats.inputs import Inputs, input_key, input_paths, is_zarr, signal_tables
 from gpucnv.formats.joining import Joiner
 from gpucnv.formats.layouts import Layout, open_probe_table, probe_columns, signal_layout
 from gpucnv.formats.sheets import Sheet, describe_samples, read_sheet, sheet_label
 from gpucnv.genome.chromosomes import SexChromosomes
-from gpucnv.store.arrays import PathLike
+from gpucnv.store.arrays import PathLike, Progress
 from gpucnv.store.cohort import Cohort, staging_folder
 
 __all__ = ["input_key", "read"]

@@ -118,11 +118,6 @@ def open_table(path: PathLike, expected: Iterable[str] = ()) -> Table:
     return Table(path, tuple(columns), delimiter, decimal, at, max(map(len, body), default=1))
 
 
-def read_table(path: PathLike, expected: Iterable[str] = ()) -> pd.DataFrame:
-    """A whole table as text, indexed by line number. Empty cells are ""."""
-    return open_table(path, expected).read()
-
-
 def find_column(frame: pd.DataFrame, *aliases: str) -> str | None:
     """The frame's column with the first of these names that occurs, in any case or punctuation."""
     columns = {column_key(str(name)): name for name in reversed(frame.columns)}

@@ -1,6 +1,7 @@
 """Checksummed Zarr arrays, in groups that say what they are."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from zarr.storage import StorePath, WrapperStore
 from gpucnv.errors import GpucnvError
 
 PathLike = str | os.PathLike[str]
+Progress = Callable[[str, int, int], None]
 
 TILE_VALUES = 1 << 20
 MIN_TILE_PROBES = 4096

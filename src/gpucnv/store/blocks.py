@@ -17,11 +17,10 @@ import pandas as pd
 import zarr
 from numpy.typing import DTypeLike, NDArray
 
-from gpucnv.store.arrays import create_array, damaged, open_array, spans
+from gpucnv.store.arrays import Progress, create_array, damaged, open_array, spans
 from gpucnv.store.layout import pad
 
 Arrays = Mapping[str, Any]
-Progress = Callable[[str, int, int], None]
 Task = TypeVar("Task")
 Tree = TypeVar("Tree")
 _MOST_THREADS = 8
