@@ -95,7 +95,7 @@ def test_a_folder_named_like_a_url(simulated, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"caller": "cbs"}, {"waves": 3}, {"until": "call"}, {"build": "hg19"}, {"device": "abacus"}]
+    "options", [{"caller": "hmm"}, {"waves": 3}, {"until": "call"}, {"build": "hg19"}, {"device": "abacus"}]
 )
 def test_a_bad_option_is_refused_before_the_folder_is_made(simulated, tmp_path, options):
     with pytest.raises(GpucnvError, match=next(iter(options))):

@@ -186,9 +186,10 @@ def test_coordinates_and_unplaced_probes(save):
 
 
 def test_an_annotation_is_not_a_sample(save):
-    cohort = read(save("chrom,pos,GC,log2\n1,5,0.4,-0.1\n", "NA12878.v2.csv.gz"))
+    cohort = read(save("chrom,pos,Gene,GC,log2\n1,5,ABO,0.5,-0.1\n", "NA12878.v2.csv.gz"))
     assert cohort.samples["sample"].tolist() == ["NA12878.v2"]
-    assert "not samples: GC" in cohort.report["notes"][0]
+    assert "not samples: Gene." in cohort.report["notes"][0]
+    assert cohort.gc[:].tolist() == [0.5]
 
 
 def test_baf_is_joined_by_probe_and_sample(save):

@@ -1,11 +1,11 @@
 """Running a cohort, and loading and scoring the result."""
 
 import time
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from gpucnv.cache import clear_stale, import_once, outlive_process
@@ -17,16 +17,16 @@ from gpucnv.formats.tsv import unguard, write_tsv
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.outputs import write_outputs
 from gpucnv.population.comparison import Comparison, compare_calls
-from gpucnv.store.arrays import PathLike, Progress, read_array
+from gpucnv.store.arrays import PathLike, Progress
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.folder import claim
 from gpucnv.store.result import Result
 
 if TYPE_CHECKING:
-    from gpucnv.methods import CohortWaves, Joint
+    from gpucnv.methods.parameters import Method
+    from gpucnv.methods.steps import Caller, Genotyper, Regions, Waves
     from gpucnv.simulation.cohorts import Simulation
 
-Method = TypeVar("Method")
 Calls = Result | pd.DataFrame | PathLike
 
 
@@ -34,8 +34,12 @@ def run(
     inputs: Cohort | Inputs,
     out: PathLike,
     *,
-    caller: "str | Joint" = "joint",
-    waves: "str | CohortWaves" = "cohort",
+    waves: "str | Waves | None" = None,
+    caller: "str | Caller | None" = None,
+    regions: "str | Regions | None" = None,
+    genotyper: "str | Genotyper | None" = None,
+    paper: str | None = None,
+    settings: Mapping[str, Any] | None = None,
     until: Literal["correct"] | None = None,
     device: str = "auto",
     progress: Progress | None = None,
@@ -53,8 +57,13 @@ def run(
     ----------
     inputs
         A `Cohort`, or anything that `read` takes.
-    caller, waves
-        A method's name, or one of `gpucnv.methods` with its parameters.
+    waves, caller, regions, genotyper
+        A method's name, or one of `gpucnv.methods` with its parameters. The defaults are "cohort",
+        "joint", "own", and "mixture" after joint or else "overlap".
+    paper
+        "marioni" or "park": that paper's methods, and the published values of every method chosen by name.
+    settings
+        Parameters by method and field, as in ``{"cbs.alpha": 0.001}``. They win over all else.
     until
         "correct" stops before calling. Running again without it continues from there.
     device
@@ -65,12 +74,12 @@ def run(
         As in `read`.
     """
     # JAX takes a second to import, which loading and comparing results can do without.
-    from gpucnv.methods import CohortWaves, Joint
+    from gpucnv.methods.choices import make_plan
     from gpucnv.pipeline import analyse
     from gpucnv.store.device import choose_device
 
-    correcting = _method("waves", waves, {"cohort": CohortWaves})
-    calling = _method("caller", caller, {"joint": Joint})
+    chosen = {"waves": waves, "caller": caller, "regions": regions, "genotyper": genotyper}
+    plan = make_plan(chosen, paper, settings or {})
     if until not in (None, "correct"):
         raise GpucnvError(f"A run cannot stop at {until!r}. Give until='correct', or leave it out.")
     choose_device(device)  # A missing GPU should not wait for a long import.
@@ -82,28 +91,20 @@ def run(
     parameters = {
         "inputs": [str(path.absolute()) for path in paths],
         "reading": {name: _describe_option(value) for name, value in reading.items()},
-        "waves": _describe_method(correcting),
-        "caller": _describe_method(calling),
+        "paper": paper,
+        **{step: _describe_method(method) for step, method in vars(plan).items()},
         "until": until,
     }
 
     also_read = [Path(file) for file in files.values() if not isinstance(file, pd.DataFrame)]
-    with claim(Path(out), [*paths, *also_read]) as folder:
+    with claim(Path(out), [*paths, *also_read, *plan.files()]) as folder:
         started = time.perf_counter()
         if isinstance(inputs, Cohort):
             cohort = outlive_process(inputs, folder.work)
         else:
             cohort = import_once(paths, reading, folder.work, progress)
         import_seconds = time.perf_counter() - started
-        analysis = analyse(
-            cohort,
-            folder.work,
-            waves=correcting,
-            caller=calling,
-            until=until,
-            device=device,
-            progress=progress,
-        )
+        analysis = analyse(cohort, folder.work, plan, until=until, device=device, progress=progress)
         write_outputs(folder, cohort, analysis, parameters, import_seconds)
         if until is None:
             clear_stale(folder.work, in_use=[cohort.path, *analysis.steps])
@@ -150,9 +151,9 @@ def compare(
         called, true = (table[~table["sample"].astype(str).isin(failed)] for table in (called, true))
     if cohort is None and results:
         cohort = results[0].cohort()
-    probes = (
-        None if cohort is None else _probes(cohort if isinstance(cohort, Cohort) else Cohort.open(cohort))
-    )
+    if cohort is not None and not isinstance(cohort, Cohort):
+        cohort = Cohort.open(cohort)
+    probes = None if cohort is None else cohort.probe_table()
     comparison = compare_calls(called, true, probes=probes, overlap=overlap)
     if out is not None:
         _write_scores(comparison.table().reset_index(), Path(out))
@@ -177,18 +178,6 @@ def demo(out: PathLike = "gpucnv-demo", *, progress: Progress | None = None) -> 
     return Demo(simulation, result, compare(result, simulation.truth, passed=True))
 
 
-def _method(step: str, choice: str | Method, known: dict[str, type[Method]]) -> Method:
-    for name, method in known.items():
-        if choice == name:
-            return method()
-        if isinstance(choice, method):
-            return choice
-    choices = " or ".join(
-        f"{name!r} or gpucnv.methods.{method.__name__}(...)" for name, method in known.items()
-    )
-    raise GpucnvError(f"{step} is {choice!r}. Choose {choices}.")
-
-
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value is not False}
 
@@ -197,10 +186,8 @@ def _describe_option(value: object) -> str | bool:
     return "a DataFrame" if isinstance(value, pd.DataFrame) else value if value is True else str(value)
 
 
-def _describe_method(method: Any) -> dict[str, Any]:
-    # NumPy's numbers, which come of sweeping a parameter, are not JSON.
-    fields = {name: np.asarray(value).tolist() for name, value in asdict(method).items()}
-    return {"method": type(method).__name__, **fields}
+def _describe_method(method: "Method") -> dict[str, Any]:
+    return {"method": type(method).__name__, **method.values()}
 
 
 def _open_calls(source: Calls) -> Result | pd.DataFrame:
@@ -210,12 +197,6 @@ def _open_calls(source: Calls) -> Result | pd.DataFrame:
         return Result(source)
     calls = read_calls(source)
     return calls.assign(sample=unguard(calls["sample"]))
-
-
-def _probes(cohort: Cohort) -> pd.DataFrame:
-    names, first, stop = zip(*cohort.contigs, strict=True)
-    chrom = pd.Categorical(names).repeat(np.subtract(stop, first))
-    return pd.DataFrame({"chrom": chrom, "start": read_array(cohort.start)})
 
 
 def _write_scores(scores: pd.DataFrame, path: Path) -> None:

@@ -68,14 +68,49 @@ def run(
     build: Build = None,
     sex_chromosomes: SexChromosomes = None,
     one_based: OneBased = False,
+    waves: Annotated[str | None, Option(metavar="cohort|loess|gc|none", help="[default: cohort]")] = None,
+    caller: Annotated[
+        str | None, Option(metavar="joint|cnvfinder|cnvmix|mgvd|cbs", help="[default: joint]")
+    ] = None,
+    regions: Annotated[str | None, Option(metavar="own|reciprocal", help="[default: own]")] = None,
+    genotyper: Annotated[
+        str | None, Option(metavar="mixture|overlap", help="[default: mixture after joint, else overlap]")
+    ] = None,
+    paper: Annotated[
+        str | None, Option(metavar="marioni|park", help="That paper's methods and values.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME.FIELD=VALUE", help="Set a parameter; repeatable. See: gpucnv methods"),
+    ] = None,
     device: Annotated[Device, Option(help="auto takes a GPU if there is one.")] = Device.auto,
 ) -> None:
     """Call and genotype a cohort's CNVs."""
     from gpucnv import terminal
 
     with terminal.progress_bars() as progress:
-        result = gpucnv.run(inputs, out, device=device.value, progress=progress, **_reading(context))
+        result = gpucnv.run(
+            inputs,
+            out,
+            waves=waves,
+            caller=caller,
+            regions=regions,
+            genotyper=genotyper,
+            paper=paper,
+            settings=dict(map(_setting, settings or [])),
+            device=device.value,
+            progress=progress,
+            **_reading(context),
+        )
     terminal.show_result(result)
+
+
+@app.command()
+def methods(name: Annotated[str | None, Argument(help="A method, such as cbs.")] = None) -> None:
+    """List the methods, or one method's parameters."""
+    from gpucnv.methods.choices import describe
+
+    print(describe(name))
 
 
 @app.command("import")
@@ -161,6 +196,13 @@ def demo(out: OutFolder = Path("gpucnv-demo")) -> None:
     with terminal.progress_bars() as progress:
         outcome = gpucnv.demo(out, progress=progress)
     terminal.show_demo(outcome)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise gpucnv.GpucnvError(f"--set {text} has no value. Write NAME.FIELD=VALUE, as in cbs.alpha=0.001.")
+    return key, value.strip()
 
 
 def _reading(context: typer.Context) -> dict[str, Any]:

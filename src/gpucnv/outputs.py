@@ -53,6 +53,7 @@ def write_outputs(
         fits_vcf = findings.copies.size <= MOST_VCF_GENOTYPES
         loci = _write_genotypes(findings, samples, group, folder.staged / VCF if fits_vcf else None)
         tables = {"calls": tabulate_calls(findings.calls, loci, samples), "loci": loci, **tables}
+        tables |= findings.tables
         if not fits_vcf:
             notes.append(
                 f"No VCF was written, since {findings.copies.size:,} genotypes are too many for one. "

@@ -11,7 +11,9 @@ import jax
 import pandas as pd
 import zarr
 
-from gpucnv.methods import CohortWaves, Joint
+from gpucnv.methods.choices import Plan
+from gpucnv.methods.steps import Study
+from gpucnv.stages.assembling import make_findings
 from gpucnv.stages.measuring import measure_samples
 from gpucnv.store.arrays import Progress
 from gpucnv.store.blocks import Runner
@@ -40,14 +42,13 @@ class Analysis:
 def analyse(
     cohort: Cohort,
     work: Path,
+    plan: Plan,
     *,
-    waves: CohortWaves,
-    caller: Joint,
     until: Literal["correct"] | None = None,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Analysis:
-    """Measure, correct and call. Blocks that an earlier run finished in `work` are not done again."""
+    """Measure, correct, call and genotype. Blocks that an earlier run finished in `work` are not done again."""
     keep_compiled_kernels()
     runner = Runner(work, choose_device(device), progress)
     seconds: dict[str, float] = {}
@@ -61,13 +62,19 @@ def analyse(
 
     with step("measure"):
         sketch = Sketch(cohort, Layout.of(cohort, tile_height(runner.device)))
-        samples, sex, fitted, baselines = measure_samples(sketch, waves)
+        samples, sex, fitted, baselines = measure_samples(sketch, plan.waves)
+        plan.caller.check_size(int(fitted.sum()), cohort.n_samples)
     with step("correct"):
-        correction = waves.correct(sketch, baselines, fitted, runner)
+        correction = plan.waves.correct(sketch, baselines, fitted, runner)
     findings, model = None, Model(correction)
     if until != "correct":
+        study = Study(cohort, correction, sex, runner)
         with step("call"):
-            findings, model = caller.call(cohort, correction, sex, runner)
+            called = plan.caller.call(study)
+        with step("genotype"):
+            called = plan.regions.find(called, study)
+            genotyped = plan.genotyper.genotype(called, study)
+            findings, model = make_findings(called, genotyped, study), genotyped.model
     return Analysis(
         samples,
         correction.log2,

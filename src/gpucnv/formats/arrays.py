@@ -26,6 +26,7 @@ def from_arrays(
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
     probes: ArrayLike | None = None,
+    gc: ArrayLike | None = None,
     samples: Sequence[str] | Sheet | None = None,
     baf: ArrayLike | None = None,
     signal: str | None = None,
@@ -42,6 +43,8 @@ def from_arrays(
     chrom, pos, start, end, probes
         Each row's chromosome (or one for all), its 1-based `pos` or its 0-based `start` and `end`,
         and optionally its name.
+    gc
+        Each row's GC content, as a share or a percentage, for `gpucnv.methods.GCWaves`.
     samples
         The columns' names, or a sheet. A sheet is joined by name if `values` is a DataFrame, and
         otherwise lists the columns in order.
@@ -61,7 +64,7 @@ def from_arrays(
     names, sheet = _samples(values, samples, matrix.shape[1])
     source = Input(
         label="The signal",
-        probes=_probes(len(matrix), chrom, pos, start, end, probes),
+        probes=_probes(len(matrix), chrom, pos, start, end, probes, gc),
         samples=describe_samples(names, sheet),
         scale=settle_scale(matrix[preview], signal, "The signal") or "log2",
         signal=_fetcher(matrix),
@@ -112,11 +115,13 @@ def _probes(
     start: ArrayLike | None,
     end: ArrayLike | None,
     names: ArrayLike | None,
+    gc: ArrayLike | None,
 ) -> pd.DataFrame:
     if (pos is None) == (start is None) or (start is None) != (end is None):
         raise GpucnvError("Give either pos, or both start and end.")
     chrom = np.full(count, chrom) if np.ndim(chrom) == 0 else chrom
-    for label, column in {"chrom": chrom, "pos": pos, "start": start, "end": end, "probes": names}.items():
+    columns = {"chrom": chrom, "pos": pos, "start": start, "end": end, "probes": names, "gc": gc}
+    for label, column in columns.items():
         if column is not None and np.shape(column) != (count,):
             raise GpucnvError(
                 f"{label} has shape {np.shape(column)}. Give one for each of the {count:,} rows."
@@ -126,6 +131,8 @@ def _probes(
         raise GpucnvError("Some probes end before they start. Check that start and end are not swapped.")
     start, end = intervals(first, last, one_based=pos is not None)
     probes = pd.DataFrame({"chrom": _text(chrom), "start": start, "end": end})
+    if gc is not None:
+        probes["gc"] = _matrix(gc, "gc")[:, 0]
     return probes if names is None else probes.assign(probe=_text(names))
 
 

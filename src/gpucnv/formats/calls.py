@@ -13,8 +13,7 @@ from gpucnv.formats.table import Table, open_table
 from gpucnv.genome.chromosomes import contig_key
 from gpucnv.store.arrays import PathLike
 
-_REQUIRED = {
-    "sample": SHEET_COLUMNS["sample"],
+INTERVAL_COLUMNS = {
     "chrom": CHROM,
     "start": ("start", "chrom start", "start position", "loc start", "bp1"),
     "end": ("end", "chrom end", "end position", "loc end", "stop", "bp2"),
@@ -32,52 +31,59 @@ def read_calls(path: PathLike) -> pd.DataFrame:
     The file needs `type`, `cn` or both. Without `type`, fewer than two copies are a loss and more are a
     gain, as are two copies of X or Y, which can be a call only in a male.
     """
-    table = open_table(path, _REQUIRED["chrom"])
-    at = {name: table.require(*aliases) for name, aliases in _REQUIRED.items()}
-    at_type, at_cn = table.find(*_TYPE), table.find(*_CN)
+    table = open_table(path, INTERVAL_COLUMNS["chrom"])
+    at_sample, at_type, at_cn = table.require(*SHEET_COLUMNS["sample"]), table.find(*_TYPE), table.find(*_CN)
+    cells = table.read()
+    calls = read_intervals(table, cells)
     if at_type is None and at_cn is None:
         raise table.error("no column 'type' or 'cn'. Add loss or gain, or the copy number, for each call.")
-    cells = table.read()
-
-    def column(index: int | None, parse: Callable[[str], Any], dtype: Any) -> pd.Series:
-        text = pd.Series("", cells.index) if index is None else cells.iloc[:, index]
-        return _parsed(table, text, parse).astype(dtype)
-
-    def position(cell: str) -> float:
-        return _whole(parse_position(_present(cell), table.decimal))
 
     def copies(cell: str) -> float:
         return math.nan if is_missing(cell) else _whole(parse_number(cell, table.decimal))
 
-    calls = pd.DataFrame(
-        {
-            "sample": column(at["sample"], _present, "string"),
-            "chrom": column(at["chrom"], _present, "string"),
-            "start": column(at["start"], position, "int64"),
-            "end": column(at["end"], position, "int64"),
-            "type": column(at_type, _type, "string"),
-            "cn": column(at_cn, copies, "Int64"),
-        }
-    )
+    calls.insert(0, "sample", _column(table, cells, at_sample, _present, "string"))
+    calls["type"] = _column(table, cells, at_type, _type, "string")
+    calls["cn"] = _column(table, cells, at_cn, copies, "Int64")
     calls["type"] = calls["type"].fillna(_type_by_copies(calls[calls["type"].isna()]))
-    for wrong, problem in (
-        (calls["end"] < calls["start"], "the call ends before it starts. Correct start or end."),
-        (calls["end"] == calls["start"], "the call is empty. If starts are 1-based, subtract 1 from them."),
-        (calls["type"].isna(), "neither a loss nor a gain. Give the call's type, or remove the row."),
-    ):
-        if wrong.any():
-            raise table.error(problem, calls.index[wrong][0])
+    _refuse(
+        table,
+        calls["end"] == calls["start"],
+        "the call is empty. If starts are 1-based, subtract 1 from them.",
+    )
+    _refuse(
+        table, calls["type"].isna(), "neither a loss nor a gain. Give the call's type, or remove the row."
+    )
     return calls.reset_index(drop=True)
 
 
-def _parsed(table: Table, cells: pd.Series, parse: Callable[[str], Any]) -> pd.Series:
-    values = {}
-    for line, cell in cells.drop_duplicates().items():
+def read_intervals(table: Table, cells: pd.DataFrame) -> pd.DataFrame:
+    """``chrom start end`` from a table's cells, indexed by line number."""
+    at = {name: table.require(*aliases) for name, aliases in INTERVAL_COLUMNS.items()}
+
+    def position(cell: str) -> float:
+        return _whole(parse_position(_present(cell), table.decimal))
+
+    chrom = _column(table, cells, at["chrom"], _present, "string")
+    start, end = (_column(table, cells, at[name], position, "int64") for name in ("start", "end"))
+    _refuse(table, end < start, "it ends before it starts. Correct start or end.")
+    return pd.DataFrame({"chrom": chrom, "start": start, "end": end})
+
+
+def _refuse(table: Table, wrong: pd.Series, problem: str) -> None:
+    if wrong.any():
+        raise table.error(problem, wrong.index[wrong][0])
+
+
+def _column(
+    table: Table, cells: pd.DataFrame, at: int | None, parse: Callable[[str], Any], dtype: Any
+) -> pd.Series:
+    text, values = pd.Series("", cells.index) if at is None else cells.iloc[:, at], {}
+    for line, cell in text.drop_duplicates().items():
         try:
             values[cell] = parse(cell)
         except ValueError as error:
-            raise table.error(f"'{cell}' in column '{cells.name}' {error}.", int(str(line))) from None
-    return cells.map(values)
+            raise table.error(f"'{cell}' in column '{text.name}' {error}.", int(str(line))) from None
+    return text.map(values).astype(dtype)
 
 
 def _present(cell: str) -> str:

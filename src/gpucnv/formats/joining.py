@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.layouts import Layout, ProbeColumns
+from gpucnv.formats.layouts import GC, Layout, ProbeColumns
 from gpucnv.formats.probes import UNPLACED, count_moved, intervals, pair
 from gpucnv.formats.scales import check_baf, preview_rows, settle_scale
 from gpucnv.formats.spools import JoinedSpools, RowMap, Spool
@@ -96,7 +97,7 @@ class Joiner:
 
     def apply_map(self, table: Table, columns: ProbeColumns) -> int:
         """Take the probes' positions from a map. Returns how many it lacks."""
-        mapped, _ = self._read(table, columns, [], [])
+        mapped = self.read_probes(table, columns)
         if "probe" not in mapped or "probe" not in self.probes:
             raise table.error(
                 "probes are looked up by name, but have none. Add a column 'probe' to each file."
@@ -113,8 +114,14 @@ class Joiner:
             f"Probes that {table.path} moves from the signal's position, as another build would", moved
         )
         placed = mapped.take(rows).reset_index(drop=True)
+        if "gc" in self.probes and "gc" not in placed:
+            placed["gc"] = self.probes["gc"]
         self.probes = placed.assign(probe=self.probes["probe"], start=placed["start"].where(found, UNPLACED))
         return int((~found).sum())
+
+    def read_probes(self, table: Table, columns: ProbeColumns) -> pd.DataFrame:
+        """Whichever of ``probe chrom start end gc`` a table has."""
+        return self._read(table, columns, [], [])[0]
 
     def _unite(self, probes: pd.DataFrame, path: Path) -> NDArray[np.integer]:
         """The cohort's probes' rows in a further file, once the cohort has gained that file's new probes."""
@@ -123,7 +130,13 @@ class Joiner:
         self._count(f"Probes of earlier files that {path} lacks", int((rows < 0).sum()))
         self._count(f"Probes in {path} that earlier files lack", len(new))
         if len(new):
-            blanks: dict[str, str | int] = {"probe": "", "chrom": "", "start": UNPLACED, "end": UNPLACED}
+            blanks: dict[str, Any] = {
+                "probe": "",
+                "chrom": "",
+                "start": UNPLACED,
+                "end": UNPLACED,
+                "gc": np.nan,
+            }
             added = probes.take(new).assign(**{name: blanks[name] for name in blanks if name not in probes})
             self.probes = pd.concat([self.probes, added[self.probes.columns]], ignore_index=True)
         return np.concatenate([rows, new])
@@ -153,7 +166,10 @@ class Joiner:
         """A file's probes, and a spool of these samples' values for each `wanted` set of columns."""
         text = {key: at for key, at in (("probe", labels.name), ("chrom", labels.chrom)) if at is not None}
         numbers = [columns[name] for columns in wanted for name in samples if name in columns]
-        reader = Columns(table, list(text.values()), labels.positions, numbers)
+        at_gc = table.find(*GC)
+        reader = Columns(
+            table, list(text.values()), labels.positions, numbers if at_gc is None else [*numbers, at_gc]
+        )
         spools = [Spool(self._scratch, len(samples)) for _ in wanted]
         present = [np.array([name in columns for name in samples]) for columns in wanted]
         pieces = []
@@ -164,6 +180,8 @@ class Joiner:
             cells = dict(zip(text, block.text, strict=True))
             if "chrom" in cells:
                 cells["chrom"] = cells["chrom"].dictionary_encode()
+            if at_gc is not None:
+                cells["gc"] = block.numbers[:, -1].copy()
             pieces.append(pa.table({**cells, **self._spans(reader, block)}))
         if not sum(map(len, pieces)):
             raise table.error("no rows follow the header. If the file was cut off, copy it again.")

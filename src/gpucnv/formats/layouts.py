@@ -13,9 +13,10 @@ CHROM = ("chrom", "chr", "chromosome", "contig", "seqnames")
 POS = ("pos", "position", "physical position", "map info", "bp")
 START = ("start", "chrom start")
 END = ("end", "chrom end", "stop")
+GC = ("gc", "gc content", "gc percent")
 
-_ANNOTATIONS = ("index", "address", "gene", "gc", "pfb", "strand", "width", "band", "cytoband")
-_NOT_SAMPLES = {"", *map(column_key, PROBE + CHROM + POS + START + END + _ANNOTATIONS)}
+_ANNOTATIONS = ("index", "address", "gene", "pfb", "strand", "width", "band", "cytoband")
+_NOT_SAMPLES = {"", *map(column_key, PROBE + CHROM + POS + START + END + GC + _ANNOTATIONS)}
 _MEASURES = {
     "log2",
     "log2ratio",
@@ -118,7 +119,8 @@ def signal_layout(table: Table, *, need_names: bool = False, need_positions: boo
         scale: str | None = form.scale
     else:
         signal, baf, unused, scale = _wide_columns(table), [], [], None
-    known = {probes.name, probes.chrom, *probes.positions, *(at for _, at in signal + baf + unused)}
+    known = {probes.name, probes.chrom, *probes.positions, table.find(*GC)}
+    known |= {at for _, at in signal + baf + unused}
     unknown = [at for at in range(len(table.columns)) if at not in known and (at or table.columns[0])]
     ignored = [table.columns[at] or f"number {at + 1}" for at in unknown]
     return Layout(table, probes, _by_sample(table, signal), _by_sample(table, baf), scale, ignored)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gpucnv import __version__
 from gpucnv.formats.bgzf import BgzfWriter, write_vcf_index
 from gpucnv.formats.tsv import one_field
+from gpucnv.store.findings import UNKNOWN_QUALITY
 from gpucnv.store.genotypes import GenotypeBlock
 
 ALLELES = ("DEL", "DUP", "CNV")
@@ -107,7 +108,7 @@ def _format_genotypes(block: GenotypeBlock, alleles: NDArray[np.intp]) -> list[b
     genotype_text, quality_text = _pieces()
     cells = np.empty(called.shape, [("genotype", genotype_text.dtype), ("quality", quality_text.dtype)])
     cells["genotype"] = genotype_text[alleles[:, None], block.ploidy, np.where(called, block.copies, -1)]
-    cells["quality"] = quality_text[np.where(called, block.quality, np.int16(-1))]
+    cells["quality"] = quality_text[np.where(called, block.quality, UNKNOWN_QUALITY)]
     return [row.tobytes().translate(None, b"\0") for row in cells]
 
 
@@ -118,7 +119,7 @@ def _pieces() -> tuple[NDArray[np.bytes_], NDArray[np.bytes_]]:
     genotypes = [
         [[_genotype(allele, ploidy, n) for n in copies] for ploidy in range(3)] for allele in ALLELES
     ]
-    qualities = [*(f":{quality}" for quality in range(256)), ":."]
+    qualities = [*(f":{quality}" for quality in range(UNKNOWN_QUALITY)), ":."]
     return np.array(genotypes, "S8"), np.array(qualities, "S4")
 
 

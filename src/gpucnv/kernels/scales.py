@@ -7,12 +7,17 @@ its mean, and no reads at all is an ordinary value, ``-ROOT``.
 import math
 from typing import Any
 
-import jax
-import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
 
 ROOT = 2 / math.log(2)
 _LEAST_ROOT = 1 / 16
 _LEAST_RESPONSE = 0.1
+
+
+def working_signal(raw: NDArray, library: NDArray, depth: bool) -> NDArray:
+    """Stored (probes, samples) values on the working scale. `library` is each sample's usual depth."""
+    return ROOT * (np.sqrt(raw / library) - 1) if depth else raw
 
 
 def to_working(log2: Any, depth: bool) -> Any:
@@ -20,9 +25,11 @@ def to_working(log2: Any, depth: bool) -> Any:
     return ROOT * (2 ** (log2 / 2) - 1) if depth else log2
 
 
-def to_log2(working: jax.Array, depth: bool) -> jax.Array:
+def to_log2(working: Any, depth: bool) -> Any:
     """The inverse of `to_working`. No reads at all comes out as -8."""
-    return 2 * jnp.log2(jnp.maximum(1 + working / ROOT, _LEAST_ROOT)) if depth else working
+    if not depth:
+        return working
+    return 2 * working.__array_namespace__().log2((1 + working / ROOT).clip(min=_LEAST_ROOT))
 
 
 def response(offset: Any, depth: bool) -> Any:

@@ -115,6 +115,7 @@ def call_scores(
     level: jax.Array,
     offset: jax.Array,
     noise: jax.Array,
+    strength: jax.Array,
     copies: jax.Array,
     ploidy: jax.Array,
     platform: Platform,
@@ -122,8 +123,9 @@ def call_scores(
 ) -> tuple[jax.Array, jax.Array]:
     """For values that each have their own copy number: the log2 ratio, and the log-likelihood ratio.
 
-    `level` is how far the expected ploidy turned out to lie above the probe's `offset`.
+    `level` is how far the expected ploidy turned out to lie above the probe's `offset`, and
+    `strength` the share of the usual shift that the copy number is expected to make.
     """
     gain = response(offset + level, depth)
     value = (to_working(log2, depth) * response(offset, depth) - level) / gain
-    return to_log2(value, depth), log_ratio(value, noise / gain, copies, ploidy, platform)
+    return to_log2(value, depth), log_ratio(value / strength, noise / gain / strength, copies, ploidy, platform)

@@ -99,6 +99,11 @@ def compare_calls(
     )
 
 
+def agreement_by_base(called: pd.DataFrame, true: pd.DataFrame) -> Agreement:
+    """How many base pairs two tables of ``chrom start end`` cover, whoever carries what."""
+    return _agreement_by_base(*_grouped(*(table.assign(sample="", type="") for table in (called, true))))
+
+
 def _require(table: pd.DataFrame, name: str, columns: list[str]) -> None:
     for column in columns:
         if column not in table or table[column].isna().any():

@@ -15,6 +15,7 @@ from gpucnv.simulation.streams import stream
 CELL = (4096, 4 * FAMILY_STRIDE)
 
 _WILD_VALUE_SHARE, _WILD_VALUE_DROP = 3e-4, 1.0
+_MEAN_GC, _GC_SD = 41, 5
 HETEROZYGOUS_NOISE, HOMOZYGOUS_NOISE = 0.05, 0.033
 
 
@@ -30,6 +31,11 @@ class Assay:
         self._x_ploidy, self._y_ploidy = (expected_ploidy(kind, samples["sex"]) for kind in (Kind.X, Kind.Y))
         self._probes = draw_probe_artefacts(platform, len(probes), stream(seed, "probe artefacts"))
         self._samples = draw_sample_artefacts(platform, samples, stream(seed, "sample artefacts"))
+
+    @property
+    def gc(self) -> Floats:
+        """The probes' GC content in percent: the first of the patterns that samples share."""
+        return np.round(_MEAN_GC + _GC_SD * self._probes.patterns[:, 0], 2)
 
     def measure(self, rows: slice, columns: slice) -> list[Floats]:
         """The block's signal, followed by its BAF if the platform has any."""

@@ -102,14 +102,15 @@ def simulate(
     settings |= {"seed": int(seed), "cnvs": bool(cnvs)}
 
     truth = truth_table(plan.events, plan.probes, plan.samples)
+    places = plan.probes.drop(columns="gc", errors="ignore")
     with files.staged(out, settings) as folder:
         cohort = _write_store(plan, folder / files.STORE, settings)
         write_tsv(truth, folder / files.TRUTH)
         write_tsv(plan.samples, folder / files.SAMPLES)
         for name, values in ((files.SIGNAL, cohort.signal), (files.BAF, cohort.baf)):
             if text and values is not None:
-                files.write_wide_table(values, plan.probes, list(plan.samples["sample"]), folder / name)
-    return Simulation(Cohort.open(out / files.STORE), truth, plan.samples, plan.probes)
+                files.write_wide_table(values, places, list(plan.samples["sample"]), folder / name)
+    return Simulation(Cohort.open(out / files.STORE), truth, plan.samples, places)
 
 
 def _check_at_least(least: int, **values: int | None) -> None:
@@ -127,7 +128,8 @@ def _plan_cohort(name: str, n_probes: int, n_samples: int, seed: int, cnvs: bool
     events = draw_events(platform, probes, samples["sex"].to_numpy(), stream(seed, "events"))
     events = events if cnvs else events[:0]
     options = {"signal_kind": platform.signal_kind, "has_baf": platform.has_baf}
-    return _Plan(probes, samples, events, Assay(platform, probes, samples, events, seed).measure, options)
+    assay = Assay(platform, probes, samples, events, seed)
+    return _Plan(probes.assign(gc=assay.gc), samples, events, assay.measure, options)
 
 
 def _plan_spikes(source: Cohort, max_carriers: int | None, seed: int, cnvs: bool) -> _Plan:
@@ -139,6 +141,8 @@ def _plan_spikes(source: Cohort, max_carriers: int | None, seed: int, cnvs: bool
             "end": read_array(source.end),
         }
     )
+    if source.gc is not None:
+        probes["gc"] = read_array(source.gc)
     events = draw_spikes(source, probes, max_carriers, stream(seed, "spikes"))
     events = events if cnvs else events[:0]
     named = {region.kind: probes["chrom"][region.first] for region in source.regions}

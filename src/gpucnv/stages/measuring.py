@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.ploidy import Kind
 from gpucnv.methods import CohortWaves
+from gpucnv.methods.steps import Waves
 from gpucnv.stages.quality import failure_reasons, screen_samples
 from gpucnv.stages.sex import infer_sex, sex_levels
 from gpucnv.store.model import Baseline
@@ -24,7 +25,9 @@ class Measured(NamedTuple):
     baselines: dict[Kind, Baseline]
 
 
-def measure_samples(sketch: Sketch, waves: CohortWaves) -> Measured:
+def measure_samples(sketch: Sketch, chosen: Waves) -> Measured:
+    """Samples are judged against the cohort's fit whatever the `chosen` correction, so the same ones pass."""
+    waves = chosen if isinstance(chosen, CohortWaves) else CohortWaves()
     screen = screen_samples(sketch)
     noise = screen.noise
     usable = ~np.isnan(noise)

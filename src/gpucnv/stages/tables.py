@@ -31,18 +31,20 @@ def tabulate_loci(loci: pd.DataFrame, statistics: pd.DataFrame) -> pd.DataFrame:
     # Rounding to decimal places would turn rare alleles and small p-values into zero.
     for name in statistics.select_dtypes(float):
         table[name] = np.array([f"{share:.6g}" for share in table[name]], float)
-    return table
+    return table.join(loci.drop(columns=[*PLACE, "probes", "kind"]).reset_index(drop=True))
 
 
 def tabulate_calls(calls: pd.DataFrame, loci: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
     """Calls by sample, then in genome order."""
-    contig = pd.Index(loci["chrom"].unique()).get_indexer(pd.Index(calls["chrom"].astype(str)))
-    calls = calls.iloc[np.lexsort((calls["end"], calls["start"], contig, calls["sample"]))]
+    calls = calls.sort_values("sample", kind="stable")
     carrier = samples[["sample", "passed"]].iloc[calls["sample"].to_numpy(int)]
     table = _tidy(calls[[*PLACE, "cn", "probes", "log2", "quality", "score"]], log2=4, quality=1, score=2)
     table.insert(0, "sample", carrier["sample"].array)
     table["locus"] = loci["locus"].reindex(calls["locus"]).array
-    table["filter"] = np.where(carrier["passed"], "PASS", "failed_sample")
+    reasons = pd.Series(np.where(carrier["passed"], "", "failed_sample"), dtype=str)
+    if "filter" in calls:
+        reasons = reasons.str.cat(calls["filter"].tolist(), sep=";").str.strip(";")
+    table["filter"] = reasons.replace("", "PASS")
     return table.astype({"chrom": str, "type": str})
 
 

@@ -33,6 +33,11 @@ class Step:
     label: str
     folder: Path
 
+    def part(self, name: str) -> "Step":
+        """Room for the blocks of a further pass within this step."""
+        (self.folder / name).mkdir(exist_ok=True)
+        return Step(self.label, self.folder / name)
+
     def array(
         self,
         name: str,
@@ -83,8 +88,8 @@ class Runner:
     folders: set[Path] = field(default_factory=set)
 
     def step(self, label: str, *inputs: object) -> Step:
-        """The step whose output follows from these parameters, keys and earlier steps."""
-        inputs = tuple(each.folder.name if isinstance(each, Step) else each for each in inputs)
+        """The step whose output follows from these parameters, keys, arrays, tables and earlier steps."""
+        inputs = tuple(map(_identity, inputs))
         key = hashlib.sha256(repr((_code_version(), self.device.device_kind, inputs)).encode())
         folder = self.work / "steps" / f"{label.split()[0].lower()}-{key.hexdigest()[:16]}"
         folder.mkdir(parents=True, exist_ok=True)
@@ -150,6 +155,15 @@ def in_batches(kernel: Callable[..., Any], size: int, batched: tuple[Any, ...], 
 def take(tree: Tree, rows: NDArray) -> Tree:
     """Some rows of every array in a tree."""
     return jax.tree.map(lambda values: values[rows], tree)
+
+
+def _identity(value: object) -> object:
+    """What stands for an input in a step's key. The text of a long array would leave most of it out."""
+    if isinstance(value, pd.DataFrame):
+        value = pd.util.hash_pandas_object(value, index=False).to_numpy()
+    if isinstance(value, np.ndarray):
+        return value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+    return value.folder.name if isinstance(value, Step) else value
 
 
 def _as_array(values: Any) -> NDArray:

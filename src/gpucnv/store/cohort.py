@@ -70,6 +70,8 @@ class Cohort:
         (probes, samples) float32, NaN where missing.
     start, end
         (probes,) int64, 0-based and half-open.
+    gc
+        (probes,) float32 GC content, in the input's unit, if it had any.
     probe_names
         (probes,) text, empty if the input had none.
     report
@@ -88,6 +90,7 @@ class Cohort:
     baf: zarr.Array | None
     start: zarr.Array
     end: zarr.Array
+    gc: zarr.Array | None
     probe_names: zarr.Array
     _checksum: str
     _longest_probe: int
@@ -111,6 +114,7 @@ class Cohort:
             baf=open_array(group, "baf") if attributes["has_baf"] else None,
             start=open_array(group, "start"),
             end=open_array(group, "end"),
+            gc=open_array(group, "gc") if attributes.get("has_gc") else None,
             probe_names=open_array(group, "probe_name"),
             _checksum=attributes["checksum"],
             _longest_probe=attributes["longest_probe"],
@@ -140,6 +144,47 @@ class Cohort:
         regions = _regions(self.contigs, read_array(self.start), build, sex_chromosomes)
         return replace(self, build=build, sex_chromosomes=sex_chromosomes, regions=regions)
 
+    def with_log2(self, log2: zarr.Array, key: str) -> Self:
+        """The same probes and samples with other signal, whose content `key` stands for."""
+        return replace(self, signal=log2, signal_kind="log2", _checksum=key)
+
+    def probe_table(self) -> pd.DataFrame:
+        """Every probe's ``chrom`` and ``start``."""
+        names, first, stop = zip(*self.contigs, strict=True)
+        chrom = pd.Categorical(names).repeat(np.subtract(stop, first))
+        return pd.DataFrame({"chrom": chrom, "start": read_array(self.start)})
+
+    def spell(self, chromosomes: pd.Series) -> pd.Series:
+        """These names as the cohort spells them, or NA. X and Y are found whatever it calls them."""
+        kinds = contig_kinds((contig.name for contig in self.contigs), self.build, self.sex_chromosomes)
+        ours = {kind.value: name for name, kind in kinds.items() if kind in (Kind.X, Kind.Y)}
+        ours |= {contig_key(name): name for name in kinds}
+        return chromosomes.map({name: ours.get(contig_key(name)) for name in chromosomes.unique()})
+
+    def row_ranges(self, intervals: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The first and stop rows of the probes that overlap each ``chrom start end``, in our spelling."""
+        first, stop = np.zeros((2, len(intervals)), np.int64)
+        for name, at in intervals.groupby("chrom").indices.items():
+            _, low, high = self.contig(str(name))
+            start, end = (read_array(array, slice(low, high)) for array in (self.start, self.end))
+            first[at] = low + np.searchsorted(
+                np.maximum.accumulate(end), intervals["start"].iloc[at], "right"
+            )
+            stop[at] = low + np.searchsorted(start, intervals["end"].iloc[at])
+        return first, np.maximum(first, stop)
+
+    def locate(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add ``contig chrom start end`` to a table of ``first`` and ``stop`` rows."""
+
+        def at(array: zarr.Array, rows: NDArray) -> NDArray:
+            needed, position = np.unique(rows, return_inverse=True)
+            return read_array(array, needed)[position]
+
+        first, last = table["first"].to_numpy(int), table["stop"].to_numpy(int) - 1
+        contig = np.searchsorted([each.first for each in self.contigs], first, "right") - 1
+        chrom = np.array([each.name for each in self.contigs], object)[contig]
+        return table.assign(contig=contig, chrom=chrom, start=at(self.start, first), end=at(self.end, last))
+
     def contig(self, name: str) -> Contig:
         """The contig of this name, in any spelling."""
         for contig in self.contigs:
@@ -167,7 +212,7 @@ class Cohort:
 class CohortWriter:
     """Builds a store beside `path`, and moves it there when it is complete.
 
-    `probes` has ``chrom``, ``start``, ``end`` and optionally ``probe``, in genome order. Every value
+    `probes` has ``chrom``, ``start``, ``end`` and optionally ``probe`` and ``gc``, in genome order. Every value
     must be written before `finish`; whole tiles are fastest, and two threads must not share a tile.
     Without a path, the store is a temporary folder that lives as long as the cohort.
     """
@@ -191,6 +236,7 @@ class CohortWriter:
         self._attributes = {
             "signal_kind": signal_kind,
             "has_baf": has_baf,
+            "has_gc": "gc" in probes,
             "build": build,
             "sex_chromosomes": sex_chromosomes,
             "contigs": contigs,
@@ -238,6 +284,8 @@ class CohortWriter:
             "start": (probes["start"].to_numpy(), np.int64),
             "end": (probes["end"].to_numpy(), np.int64),
         }
+        if "gc" in probes:
+            per_probe["gc"] = probes["gc"].to_numpy(), np.float32
         for name, (values, dtype) in per_probe.items():
             array = create_array(self._group, name, (len(probes),), ("probe",), dtype)
             for rows in spans(len(probes), array.chunks[0]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from gpucnv.genome.ploidy import Kind, expected_ploidy
 from gpucnv.store.arrays import create_array, read_array, spans
 from gpucnv.store.findings import MISSING_GENOTYPE, Findings
+
+if TYPE_CHECKING:
+    from gpucnv.store.blocks import Step
 
 BLOCK_GENOTYPES = 1 << 21
 TILE_SAMPLES = 4096
@@ -43,6 +46,15 @@ class Genotypes:
         for rows in spans(len(kind), self.copies.chunks[0]) or [slice(0, 0)]:
             copies, quality = read_array(self.copies, rows), read_array(self.quality, rows)
             yield GenotypeBlock(rows, copies, quality, ploidy[kind[rows]])
+
+
+def genotype_arrays(step: "Step", n_loci: int, n_samples: int) -> tuple[zarr.Array, zarr.Array]:
+    """Copies and quality for a step to fill, in chunks of whole loci."""
+    shape, dims = (n_loci, n_samples), ("locus", "sample")
+    chunks = max(1, min(n_loci, BLOCK_GENOTYPES // n_samples)), n_samples
+    return step.array("copies", shape, dims, np.int8, chunks), step.array(
+        "quality", shape, dims, np.uint8, chunks
+    )
 
 
 def store_genotypes(group: zarr.Group, findings: Findings, sex: pd.Series) -> Genotypes:

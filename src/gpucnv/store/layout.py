@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,12 +18,19 @@ HALO = 256
 LEAST_TILE = 4096
 _BLOCK_VALUES = 1 << 22
 _SPARSE_SPACING = 60_000
+_KERNEL_WIDTH, _PITCH_RUN = 64, 32
 
 
 def padded_width(n: int) -> int:
     """The next of a few sizes, so that cohorts share compiled kernels."""
     step = 32 if 16 < n <= 128 else 16
     return max(-(-n // step), 1) * step
+
+
+def padded_length(n: int) -> int:
+    """The next power of two, or one and a half times one, for kernels that take whole chromosomes."""
+    power = 1 << (n - 1).bit_length()
+    return power * 3 // 4 if n <= power * 3 // 4 and power > 1024 else max(power, 256)
 
 
 def pad(values: NDArray, length: int, axis: int = 0, fill: float = np.nan) -> NDArray:
@@ -32,6 +40,11 @@ def pad(values: NDArray, length: int, axis: int = 0, fill: float = np.nan) -> ND
     widths = [(0, 0)] * values.ndim
     widths[axis] = (0, length - values.shape[axis])
     return np.pad(values, widths, constant_values=fill)
+
+
+def _pitch(start: NDArray[np.int64]) -> float:
+    runs = np.diff(start[::_PITCH_RUN]) / _PITCH_RUN if len(start) > 4 * _PITCH_RUN else np.diff(start)
+    return float(np.median(runs[runs > 0])) if (runs > 0).any() else 1.0
 
 
 class Tile(NamedTuple):
@@ -65,7 +78,10 @@ class Tile(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """A cohort's shape and stretches: runs of probes on one chromosome without a large gap."""
+    """A cohort's shape and stretches: runs of probes on one chromosome without a large gap.
+
+    `spacing` is the usual distance between two neighbours, and `pitch` the usual mean of it over a run.
+    """
 
     n_probes: int
     n_samples: int
@@ -74,6 +90,7 @@ class Layout:
     stretch_firsts: NDArray[np.int64]
     chunks: tuple[int, ...]
     spacing: float
+    pitch: float
     probe_length: float
     tile_height: int
 
@@ -93,6 +110,7 @@ class Layout:
             np.unique(np.concatenate(firsts)),
             cohort.signal.chunks,
             float(np.median(np.abs(np.diff(start[some], prepend=0)))),
+            _pitch(start[some]),
             float(np.median(read_array(cohort.end, some) - start[some])),
             tile_height,
         )
@@ -101,6 +119,11 @@ class Layout:
     def sparse(self) -> bool:
         """Whether probes lie so far apart that most CNVs cover just one, as on a BAC array."""
         return self.spacing > _SPARSE_SPACING
+
+    @property
+    def kernel_values(self) -> int:
+        """How many values suit one call of a kernel on this device."""
+        return self.tile_height * _KERNEL_WIDTH
 
     @property
     def tile_width(self) -> int:
@@ -124,6 +147,14 @@ class Layout:
 
     def kind(self, rows: NDArray) -> NDArray[np.str_]:
         return np.array([region.kind.value for region in self.regions], str)[self.region(rows)]
+
+    def chromosomes(self) -> list[Region]:
+        """The regions, cut where chromosomes meet."""
+        pieces = []
+        for first, stop, kind in self.regions:
+            cuts = self.contig_firsts[(self.contig_firsts > first) & (self.contig_firsts < stop)].tolist()
+            pieces += [Region(*rows, kind) for rows in pairwise([first, *cuts, stop])]
+        return pieces
 
     def blocks(self) -> list["Block"]:
         """Bands of whole chunks and whole tiles, so that each chunk has one writer."""

@@ -1,18 +1,20 @@
 """All that is fitted to a cohort."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import zarr
 from numpy.typing import NDArray
 
 from gpucnv.genome.ploidy import Kind
+from gpucnv.genome.stretches import replicate_weights
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.regression import Design, make_design
 from gpucnv.store.arrays import create_array, read_array, spans
 from gpucnv.store.blocks import Step
-from gpucnv.store.layout import Block, Layout, pad, padded_width
+from gpucnv.store.cohort import Cohort
+from gpucnv.store.layout import HALO, Block, Layout, pad, padded_width
 
 # A probe's offset, its slope on the sample's X level, and its loadings on the factors.
 TERMS = 12
@@ -59,6 +61,10 @@ class Baseline:
             pad(self.terms[samples], width, fill=0), pad(noise, width), self.prior_sd, self.reach
         )
 
+    def with_waves_left(self) -> Self:
+        """For signal that keeps its waves: they are then part of what neighbouring probes share."""
+        return replace(self, waviness=0 * self.waviness, drift=np.hypot(self.drift, self.waviness))
+
 
 class ProbeModel(NamedTuple):
     """Per probe: (probes, `TERMS`) coefficients, noise against a typical probe, and replicate weight."""
@@ -67,26 +73,56 @@ class ProbeModel(NamedTuple):
     noise: zarr.Array
     weight: zarr.Array
 
-    def offsets(self, block: Block) -> NDArray:
-        return block.read(self.coefficients, slice(1), 1)[:, 0]
+    @classmethod
+    def of(cls, step: Step, layout: Layout) -> Self:
+        """Arrays for the step's blocks to fill."""
+        n, height = layout.n_probes, layout.blocks()[0].height
+        return cls(
+            step.array("coefficients", (n, TERMS), ("probe", "term"), np.float32, (height, TERMS)),
+            step.array("noise", (n,), ("probe",), np.float32, (height,)),
+            step.array("weight", (n,), ("probe",), np.float32, (height,)),
+        )
+
+    def offsets(self, block: Block, halo: bool = True) -> NDArray:
+        offsets = block.read(self.coefficients, slice(1), 1)[:, 0]
+        return offsets if halo else offsets[HALO : HALO + block.height]
+
+
+def weigh_replicates(cohort: Cohort, block: Block) -> NDArray:
+    """The `ProbeModel.weight` of a block's probes."""
+    stretch = block.layout.stretch(np.arange(block.with_halo.start, block.with_halo.stop))
+    return replicate_weights(stretch, block.read(cohort.start), block.read(cohort.end))[
+        HALO : HALO + block.height
+    ]
 
 
 @dataclass(frozen=True)
 class Correction:
-    """A cohort's corrected log2 ratios, and the fit that made them."""
+    """A cohort's corrected log2 ratios, and the fit that made them.
+
+    `library` is each sample's usual depth. Without `has_offsets`, the probes are taken to be all alike.
+    """
 
     step: Step
     layout: Layout
     depth: bool
+    library: NDArray[np.float32]
     passed: NDArray[np.bool_]
     baselines: dict[Kind, Baseline]
     probes: ProbeModel
     log2: zarr.Array
+    has_offsets: bool = False
 
     @property
     def main(self) -> Baseline:
         """The baseline of the autosomes, or of what the cohort has in their place."""
         return next(iter(self.baselines.values()))
+
+    def of_samples(self, field: str, rows: NDArray, samples: NDArray) -> NDArray:
+        """A per-sample field of the baselines, at rows and samples that broadcast."""
+        kind = self.layout.kind(rows)
+        values = [getattr(each, field)[samples] for each in self.baselines.values()]
+        return np.select([kind == each for each in self.baselines], values)
 
 
 @dataclass(frozen=True)
@@ -111,17 +147,19 @@ class Model:
     def save(self, group: zarr.Group) -> None:
         for name, source in self.correction.probes._asdict().items():
             _copy(source, group, f"probe_{name}", ("probe", "term"))
+        _copy(self.correction.library, group, "library", ("sample",))
         facts: dict[str, Any] = {
             kind.value: {"prior_sd": each.prior_sd.tolist(), "offset_drift": each.offset_drift}
             for kind, each in self.correction.baselines.items()
         }
-        if self.platform is not None and self.mixtures is not None:
+        if self.platform is not None:
             facts["platform"] = {name: part.tolist() for name, part in self.platform._asdict().items()}
+        if self.mixtures is not None:
             _copy(self.mixtures, group, "mixtures", ("locus", "parameter"))
         group.update_attributes(facts)
 
 
-def _copy(source: zarr.Array | NDArray, group: zarr.Group, name: str, dims: tuple[str, str]) -> None:
+def _copy(source: zarr.Array | NDArray, group: zarr.Group, name: str, dims: tuple[str, ...]) -> None:
     n, *rest = source.shape
     chunks = min(max(n, 1), _SAVED_ROWS), *rest
     target = create_array(group, name, source.shape, dims[: source.ndim], np.float32, chunks)

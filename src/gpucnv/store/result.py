@@ -26,9 +26,11 @@ from gpucnv.store.cohort import Cohort
 from gpucnv.store.findings import MISSING_GENOTYPE
 from gpucnv.store.folder import RESULT, RESULT_FORMAT
 from gpucnv.store.samples import examples
-from gpucnv.store.signal import Signal, SignalSource, read_signal
+from gpucnv.store.signal import Signal, SignalSource, StoredSignal, read_signal
+from gpucnv.store.signal_to_noise import signal_to_noise
 
 FORMAT_VERSION = 1
+_EVENT = ["sample", "chrom", "start", "end"]
 
 Names = str | Iterable[str] | None
 
@@ -42,6 +44,8 @@ class Result:
         The result folder.
     calls, loci, samples
         The tables of the same names in the folder.
+    tables
+        The method's own tables by name, such as "cbs.segments".
     record
         What ``run.json`` says of the run.
     """
@@ -73,6 +77,10 @@ class Result:
     def samples(self) -> pd.DataFrame:
         return self._tables["samples"]
 
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: table for name, table in self._tables.items() if "." in name}
+
     def genotypes(self, loci: Names = None, samples: Names = None) -> pd.DataFrame:
         """Total copy numbers as loci × samples of Int8, with NA where there is no data.
 
@@ -80,26 +88,46 @@ class Result:
         """
         self._require_calls()
         rows, columns = self._positions("locus", loci), self._positions("sample", samples)
-        group = open_group(self.path / RESULT, RESULT_FORMAT, FORMAT_VERSION)
-        if group.attrs["identity"] != self._identity:
-            raise GpucnvError(f"A later run has replaced the result in {self.path}. Load it again.")
-        copies = np.asfortranarray(read_array(open_array(group, "copies"), (rows, columns)))
+        copies = np.asfortranarray(read_array(self._array("copies"), (rows, columns)))
         arrays = (pd.arrays.IntegerArray(column, column == MISSING_GENOTYPE) for column in copies.T)
         table = pd.DataFrame(dict(enumerate(arrays)), index=self._names["locus"][rows], copy=False)
         return table.set_axis(self._names["sample"][columns], axis="columns")
 
     def signal(self, region: str, samples: Names = None) -> Signal:
-        """Raw signal, corrected log2 and BAF in a region such as "22:24,000,000-24,300,000", or "22"."""
+        """Raw and corrected signal, wave and BAF in a region such as "22:24,000,000-24,300,000", or "22"."""
         columns = self._positions("sample", samples)
-        return read_signal(self.cohort(), self._source.open_corrected(self.path), region, columns)
+        return read_signal(self._stored_signal(), region, columns)
+
+    def signal_to_noise(self, events: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Each event's mean log2 ratio in SDs of its chromosome: ``before`` and ``after`` correction, and ``gain``.
+
+        `events` has ``sample chrom start end``, which the answer repeats. The default is the calls.
+        """
+        events = self.calls if events is None else events
+        if lacking := [name for name in _EVENT if name not in events]:
+            raise GpucnvError(f"The events have no column {lacking[0]!r}. Give {', '.join(_EVENT)}.")
+        table = events[_EVENT].reset_index(drop=True)
+        ratios = signal_to_noise(self._stored_signal(), table, self._positions("sample", table["sample"]))
+        return table.join(ratios).set_axis(events.index)
 
     def cohort(self) -> Cohort:
         """The cohort store that the run read."""
         return self._source.open_cohort(self.path)
 
     def __repr__(self) -> str:
-        sizes = ", ".join(f"{len(table):,} {name}" for name, table in self._tables.items())
+        sizes = ", ".join(f"{len(table):,} {name}" for name, table in self._tables.items() if "." not in name)
         return f"<Result of {sizes}, at {self.path}>"
+
+    def _array(self, name: str) -> zarr.Array:
+        group = open_group(self.path / RESULT, RESULT_FORMAT, FORMAT_VERSION)
+        if group.attrs["identity"] != self._identity:
+            raise GpucnvError(f"A later run has replaced the result in {self.path}. Load it again.")
+        return open_array(group, name)
+
+    def _stored_signal(self) -> StoredSignal:
+        cohort, corrected = self.cohort(), self._source.open_corrected(self.path)
+        library = read_array(self._array("model/library")) if cohort.signal_kind == "depth" else None
+        return StoredSignal(cohort, corrected, library)
 
     def _require_calls(self) -> None:
         if "calls" not in self._tables:

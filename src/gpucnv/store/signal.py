@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from zarr.storage import LocalStore
 
 from gpucnv.errors import GpucnvError
+from gpucnv.kernels.scales import to_log2, working_signal
 from gpucnv.store.arrays import read_array
 from gpucnv.store.cohort import Cohort
 
@@ -23,13 +24,34 @@ REGION = re.compile(r"(.+):\s*(\d[\d,]*)\s*-\s*(\d[\d,]*)")
 class Signal:
     """A stretch of signal. `probes` has ``probe chrom start end``; the others are probes × samples.
 
-    `raw` is log2 or depth as it was read, `corrected` is always log2, and `baf` is None without BAF.
+    `raw` is log2 or depth as it was read, and `baf` is None without BAF. `corrected` is always log2,
+    and `wave` is all that the correction took off the log2 ratios to get it.
     """
 
     probes: pd.DataFrame
     raw: pd.DataFrame
     corrected: pd.DataFrame
     baf: pd.DataFrame | None
+    wave: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class StoredSignal:
+    """A run's signal. `library` is each sample's usual depth, if the signal is depth."""
+
+    cohort: Cohort
+    corrected: zarr.Array
+    library: NDArray | None
+
+    def read(self, rows: slice, columns: NDArray[np.intp]) -> tuple[NDArray, NDArray, NDArray]:
+        """The raw signal, the corrected, and the wave."""
+        raw, corrected = (
+            read_array(array, (rows, columns)) for array in (self.cohort.signal, self.corrected)
+        )
+        log2 = (
+            raw if self.library is None else to_log2(working_signal(raw, self.library[columns], True), True)
+        )
+        return raw, corrected, log2 - corrected
 
 
 @dataclass(frozen=True)
@@ -69,8 +91,8 @@ class SignalSource:
         return corrected
 
 
-def read_signal(cohort: Cohort, corrected: zarr.Array, region: str, columns: NDArray[np.intp]) -> Signal:
-    chrom, start, end = _parse_region(region)
+def read_signal(stored: StoredSignal, region: str, columns: NDArray[np.intp]) -> Signal:
+    cohort, (chrom, start, end) = stored.cohort, _parse_region(region)
     rows = cohort.rows(chrom, start, end)
     probes: dict[str, Any] = {
         "probe": read_array(cohort.probe_names, rows).astype(object),
@@ -79,12 +101,9 @@ def read_signal(cohort: Cohort, corrected: zarr.Array, region: str, columns: NDA
         "end": read_array(cohort.end, rows),
     }
     names = pd.Index(cohort.samples["sample"].iloc[columns])
-
-    def table(array: zarr.Array) -> pd.DataFrame:
-        return pd.DataFrame(read_array(array, (rows, columns)), columns=names)
-
-    baf = None if cohort.baf is None else table(cohort.baf)
-    return Signal(pd.DataFrame(probes), table(cohort.signal), table(corrected), baf)
+    raw, corrected, wave = (pd.DataFrame(values, columns=names) for values in stored.read(rows, columns))
+    baf = None if cohort.baf is None else pd.DataFrame(read_array(cohort.baf, (rows, columns)), columns=names)
+    return Signal(pd.DataFrame(probes), raw, corrected, baf, wave)
 
 
 def _parse_region(region: str) -> tuple[str, int, int | None]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.ploidy import Kind
-from gpucnv.kernels.scales import ROOT
+from gpucnv.kernels.scales import ROOT, working_signal
 from gpucnv.kernels.spread import mean, quantile
 from gpucnv.store.arrays import read_array
 from gpucnv.store.blocks import in_threads
@@ -75,11 +75,6 @@ class Sketch:
         # Means compare samples best, but the scale must put the median bin at zero.
         middle = quantile(self.per_sample(self.main, lambda _, values: quantile(values)))
         self.library *= np.fmax(1 + middle / ROOT, 0.1) ** 2
-
-
-def working_signal(raw: NDArray, library: NDArray, depth: bool) -> NDArray:
-    """Stored (probes, samples) values on the scale of `kernels.scales`."""
-    return ROOT * (np.sqrt(raw / library) - 1) if depth else raw
 
 
 def _spread_rows(cohort: Cohort, kind: Kind) -> NDArray[np.int64]:

@@ -1,15 +1,17 @@
 """The default correction: what the cohort shares is fitted per probe, and the rest of a wave per sample."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucnv.errors import GpucnvError
 from gpucnv.genome.ploidy import Kind
 from gpucnv.methods.cohort_waves.baselines import fit_baselines
 from gpucnv.methods.cohort_waves.correcting import Corrector
+from gpucnv.methods.parameters import parameter
+from gpucnv.methods.steps import Study, Waves
 from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.model import FIRST_FACTOR, TERMS, Baseline, Correction, ProbeModel
@@ -19,7 +21,7 @@ _MOST_FACTORS = TERMS - FIRST_FACTOR
 
 
 @dataclass(frozen=True)
-class CohortWaves:
+class CohortWaves(Waves):
     """Remove each probe's offset, the factors that samples share, and each sample's own wave.
 
     Parameters
@@ -32,17 +34,10 @@ class CohortWaves:
         A run of probes further than this from its expected log2 ratio is never taken for a wave.
     """
 
-    factors: int = _MOST_FACTORS
-    panel: int = 512
-    largest_wave: float = 0.2
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.factors <= _MOST_FACTORS:
-            raise GpucnvError(f"factors is {self.factors}. Choose 0 to {_MOST_FACTORS}.")
-        if self.panel < 1:
-            raise GpucnvError(f"panel is {self.panel}. Choose 1 or more.")
-        if not self.largest_wave >= 0:
-            raise GpucnvError(f"largest_wave is {self.largest_wave}. Choose 0 or more.")
+    name: ClassVar[str] = "cohort"
+    factors: int = parameter(_MOST_FACTORS, 0, _MOST_FACTORS)
+    panel: int = parameter(512, 1)
+    largest_wave: float = parameter(0.2)
 
     def fit(
         self, sketch: Sketch, passed: NDArray[np.bool_], usable: NDArray[np.bool_], sex: NDArray
@@ -56,17 +51,13 @@ class CohortWaves:
         """Fit every probe, and write every sample's corrected log2 ratios."""
         cohort, layout = sketch.cohort, sketch.layout
         step = runner.step("Correcting waves", cohort.fingerprint, self, layout.tile_height)
-        blocks = layout.blocks()
-        n, height = cohort.n_probes, blocks[0].height
-        probes = ProbeModel(
-            step.array("coefficients", (n, TERMS), ("probe", "term"), np.float32, (height, TERMS)),
-            step.array("noise", (n,), ("probe",), np.float32, (height,)),
-            step.array("weight", (n,), ("probe",), np.float32, (height,)),
-        )
+        probes = ProbeModel.of(step, layout)
         log2 = step.array("log2", cohort.signal.shape, ("probe", "sample"), np.float32, layout.chunks)
-        correction = Correction(step, layout, sketch.depth, passed, baselines, probes, log2)
-        work = Corrector(cohort, sketch.library, self._panel(cohort, passed), self.largest_wave, correction)
-        runner.map_blocks(work, blocks, step)
+        correction = Correction(
+            step, layout, sketch.depth, sketch.library, passed, baselines, probes, log2, True
+        )
+        work = Corrector(cohort, self._panel(cohort, passed), self.largest_wave, correction)
+        runner.map_blocks(work, layout.blocks(), step)
         return correction
 
     def _panel(self, cohort: Cohort, passed: NDArray[np.bool_]) -> NDArray[np.int64]:
@@ -74,3 +65,15 @@ class CohortWaves:
         good = np.flatnonzero(passed)
         lots = [zlib.crc32(name.encode()) for name in cohort.samples["sample"].iloc[good]]
         return np.sort(good[np.argsort(lots)[: self.panel]])
+
+
+def with_offsets(study: Study) -> Study:
+    """The study with each probe's offset and noise fitted, which mixtures need, and nothing else removed."""
+    earlier, waves = study.correction, CohortWaves(factors=0)
+    if earlier.has_offsets:
+        return study
+    sketch = Sketch(study.cohort.with_log2(earlier.log2, earlier.step.folder.name), earlier.layout)
+    fitted = waves.fit(sketch, earlier.passed, np.isfinite(earlier.main.noise), study.sex)
+    baselines = {kind: each.with_waves_left() for kind, each in fitted.items()}
+    correction = waves.correct(sketch, baselines, earlier.passed, study.runner)
+    return replace(study, correction=replace(correction, library=earlier.library))

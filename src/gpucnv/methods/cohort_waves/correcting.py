@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucnv.genome.stretches import replicate_weights
 from gpucnv.kernels.correction import corrected_log2
+from gpucnv.kernels.scales import working_signal
 from gpucnv.methods.cohort_waves.probes import fit_probes
 from gpucnv.store.blocks import Arrays
 from gpucnv.store.cohort import Cohort
-from gpucnv.store.layout import HALO, Block, Tile, pad, padded_width
-from gpucnv.store.model import TERMS, Correction
-from gpucnv.store.sketch import working_signal
+from gpucnv.store.layout import Block, Tile, pad, padded_width
+from gpucnv.store.model import TERMS, Correction, weigh_replicates
 
 ProbeFit = tuple[NDArray, NDArray]
 
@@ -22,7 +21,6 @@ class Corrector:
     """Fills in the arrays of `correction`, a block at a time."""
 
     cohort: Cohort
-    library: NDArray
     panel: NDArray[np.int64]
     largest_wave: float
     correction: Correction
@@ -48,7 +46,7 @@ class Corrector:
 
     def _read(self, block: Block, columns: slice | NDArray, width: int) -> NDArray:
         raw = block.read(self.cohort.signal, columns, width)
-        return working_signal(raw, pad(self.library[columns], width), self.correction.depth)
+        return working_signal(raw, pad(self.correction.library[columns], width), self.correction.depth)
 
     def _fit(self, tile: Tile, values: NDArray, samples: NDArray[np.int64]) -> ProbeFit:
         baseline = self.correction.baselines[tile.kind]
@@ -71,9 +69,7 @@ class Corrector:
         for tile, fit in zip(tiles, fits, strict=True):
             rows = block.within(tile.rows)
             coefficients[rows], noise[rows] = fit[0][tile.own], fit[1][tile.own]
-        stretch = block.layout.stretch(np.arange(block.with_halo.start, block.with_halo.stop))
-        weight = replicate_weights(stretch, block.read(self.cohort.start), block.read(self.cohort.end))
 
         stored = self.correction.probes
         stored.coefficients[block.rows], stored.noise[block.rows] = coefficients, noise
-        stored.weight[block.rows] = weight[HALO : HALO + block.height]
+        stored.weight[block.rows] = weigh_replicates(self.cohort, block)

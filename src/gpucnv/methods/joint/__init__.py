@@ -1,10 +1,11 @@
 """The default caller: scan samples and cohort together, then genotype everyone at what was found."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gpucnv.methods.cohort_waves import with_offsets
 from gpucnv.methods.joint.assembly import assemble
 from gpucnv.methods.joint.batches import number_batches
 from gpucnv.methods.joint.candidates import choose_candidates, join_pieces, with_other_events
@@ -12,15 +13,13 @@ from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables, make_gr
 from gpucnv.methods.joint.pilot import calibrate_scanner
 from gpucnv.methods.joint.selection import select_calls, without_outvoted
 from gpucnv.methods.joint.setting import Setting
-from gpucnv.methods.joint.weighing import weigh_calls
-from gpucnv.store.blocks import Runner
-from gpucnv.store.cohort import Cohort
-from gpucnv.store.findings import Findings
-from gpucnv.store.model import Correction, Model
+from gpucnv.methods.steps import Called, Caller, Study
+from gpucnv.methods.weighing import weigh_calls
+from gpucnv.store.model import Model
 
 
 @dataclass(frozen=True)
-class Joint:
+class Joint(Caller):
     """Find CNVs in each sample and in the cohort, and genotype them with mixtures of copy numbers.
 
     Parameters
@@ -29,12 +28,19 @@ class Joint:
         Whether the sheet's ``batch`` may shift a locus's clusters.
     """
 
+    name: ClassVar[str] = "joint"
+    has_loci: ClassVar[bool] = True
+    genotyper: ClassVar[str] = "mixture"
     batches: bool = True
 
-    def call(
-        self, cohort: Cohort, correction: Correction, sex: NDArray, runner: Runner
-    ) -> tuple[Findings, Model]:
-        layout = correction.layout
+    def call(self, study: Study) -> Called:
+        study = with_offsets(study)
+        cohort, correction, runner, layout = (
+            study.cohort,
+            study.correction,
+            study.runner,
+            study.correction.layout,
+        )
         scanner = calibrate_scanner(correction, runner)
         platform = scanner.platform
 
@@ -45,14 +51,14 @@ class Joint:
 
         genotyping = runner.step("Genotyping", scanning, self)
         batch = number_batches(cohort.samples if self.batches else cohort.samples[["sample"]])
-        settings = {kind: Setting.of(correction, kind, platform, sex, batch) for kind in correction.baselines}
+        settings = {
+            kind: Setting.of(correction, kind, platform, study.sex, batch) for kind in correction.baselines
+        }
         groups = make_groups(candidates, with_other_events(candidates, segments), correction)
         genotyped = runner.map_blocks(Genotyper(correction, settings), groups, genotyping)
 
         loci, carriers = genotyped_tables(genotyped, correction)
         carriers = without_outvoted(carriers, loci, platform)
-        carriers = weigh_calls(carriers, correction, platform, runner, genotyping)
-        findings, chosen = assemble(
-            cohort, layout, loci, select_calls(loci, carriers, layout), genotyped, genotyping
-        )
-        return findings, Model(correction, platform, np.concatenate(genotyped.each("mixtures"))[chosen])
+        carriers = weigh_calls(carriers, correction, platform, runner)
+        decided = select_calls(loci, carriers, layout)
+        return assemble(cohort, layout, loci, decided, genotyped, genotyping, Model(correction, platform))

@@ -51,8 +51,11 @@ def make_groups(ends: NDArray[np.int64], other: pd.DataFrame, correction: Correc
 
 @dataclass(frozen=True)
 class Genotyper:
+    """Loci that are `given` keep their ends, and are genotyped whatever their evidence."""
+
     correction: Correction
     settings: dict[Kind, Setting]
+    given: bool = False
 
     def __call__(self, group: Group) -> Arrays:
         """The ``loci`` that survive, their likely ``carriers``, and everyone's ``copies`` and ``quality``."""
@@ -65,18 +68,19 @@ class Genotyper:
         fit = fit_candidates(
             without_batches(summarise(deflated, eligible, setting), setting, None), setting, None
         )
-        level = fit.mixture.centre - deflated.mean_offset()
-        windows, eligible, fit, level = take((windows, eligible, fit, level), _promising(fit, eligible))
+        if not self.given:
+            level = fit.mixture.centre - deflated.mean_offset()
+            windows, eligible, fit, level = take((windows, eligible, fit, level), _promising(fit, eligible))
+            windows = move_ends(windows, level, fit, setting)
+            distinct = np.sort(np.unique(np.column_stack(windows.ends()), axis=0, return_index=True)[1])
+            windows, eligible, fit = take((windows, eligible, fit), distinct)
 
-        windows = move_ends(windows, level, fit, setting)
-        distinct = np.sort(np.unique(np.column_stack(windows.ends()), axis=0, return_index=True)[1])
-        windows, eligible, fit = take((windows, eligible, fit), distinct)
         summaries = summarise(refit_probes(windows, fit, eligible, setting), eligible, setting)
         # Other rows and weights give the same people another level.
         moved = np.nan_to_num(quantile(summaries.value - fit.summaries.value, axis=1))
         earlier = fit.mixture._replace(centre=fit.mixture.centre + moved)
         fit = fit_candidates(without_batches(summaries, setting, fit.genotypes), setting, earlier)
-        kept = take((windows, eligible, fit), _promising(fit, eligible))
+        kept = take((windows, eligible, fit), self.given | _promising(fit, eligible))
         return _arrays(*kept, self.correction.layout.n_samples)
 
 
@@ -86,10 +90,10 @@ def genotyped_tables(genotyped: Outputs, correction: Correction) -> tuple[pd.Dat
     loci["row"] = loci.groupby("block").cumcount()
     carriers["locus"] += loci["block"].searchsorted(carriers["block"])
     carriers = carriers.join(loci[["first", "stop", "level"]], on="locus")
-    sample, kind = carriers["sample"].to_numpy(), correction.layout.kind(carriers["first"].to_numpy())
-    on_kind, baselines = [kind == each for each in correction.baselines], correction.baselines.values()
-    carriers["ploidy"] = np.select(on_kind, [each.ploidy[sample] for each in baselines])
-    carriers["noise"] = np.select(on_kind, [each.noise[sample] for each in baselines])
+    sample, first = carriers["sample"].to_numpy(), carriers["first"].to_numpy()
+    carriers["ploidy"], carriers["noise"] = (
+        correction.of_samples(name, first, sample) for name in ("ploidy", "noise")
+    )
     carriers["passed"] = correction.passed[sample]
     carriers["direction"] = np.sign(carriers["cn"] - carriers["ploidy"])
     return loci, carriers

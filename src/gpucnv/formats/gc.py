@@ -1,0 +1,33 @@
+"""The probes' GC content, from a PennCNV gcmodel or any other table of probes."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpucnv.errors import GpucnvError
+from gpucnv.formats.joining import MIN_SHARED, Joiner
+from gpucnv.formats.layouts import GC, open_probe_table, probe_columns
+from gpucnv.formats.probes import pair
+from gpucnv.store.arrays import read_array
+from gpucnv.store.cohort import Cohort
+
+
+def read_gc(path: Path, cohort: Cohort) -> NDArray[np.float32]:
+    """The GC of each of the cohort's probes, or NaN. Joined by name if both have names, else by position."""
+    table = open_probe_table(path)
+    table.require(*GC)
+    names = pd.Series(read_array(cohort.probe_names).astype(object), dtype="string[pyarrow]")
+    named = bool((names != "").any())
+    columns = probe_columns(table, need_names=False, need_positions=not named)
+    reader = Joiner(path.parent, scale=None, one_based=False, has_map=True, advance=lambda _: None)
+    listed = reader.read_probes(table, columns)
+    probes = cohort.probe_table().assign(end=read_array(cohort.end))
+    rows = pair(probes.assign(probe=names) if named else probes, listed, repeats=False)
+    if (rows >= 0).mean() < MIN_SHARED:
+        raise GpucnvError(
+            f"{path} has only {(rows >= 0).sum():,} of the cohort's {len(rows):,} probes. "
+            "Give the GC model of this array."
+        )
+    return np.where(rows >= 0, listed["gc"].to_numpy()[rows], np.nan)

@@ -1,0 +1,224 @@
+"""CNVmix (Marioni et al. 2007): a mixture of all samples at each clone."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpucnv.kernels.screening import FAR, may_have_clusters
+from gpucnv.kernels.spread import mean, quantile, robust_sd
+from gpucnv.methods.cnvmix.fitting import Search, fit_mixtures
+from gpucnv.methods.cnvmix.labelling import assign, by_cluster, by_component
+from gpucnv.methods.cnvmix.tables import COMPLEX, MISSING, calls_of, kept_in, overlapping_clones, paper_tables
+from gpucnv.methods.grading import PublishedCaller
+from gpucnv.methods.parameters import parameter
+from gpucnv.methods.ratios import Ratios
+from gpucnv.methods.regions import Reciprocal
+from gpucnv.methods.steps import Called, Study
+from gpucnv.store.arrays import spans
+from gpucnv.store.blocks import Arrays, Outputs
+from gpucnv.store.layout import pad, padded_width
+
+# With screening, the search ends when this many further components have not helped.
+_PATIENCE = 2
+# The share of clones that tails alone may carry through the screen.
+_CHANCE_SHARE = 0.02
+_PILOT_CLONES = 2048
+
+
+class _Cohort(NamedTuple):
+    """Each sample's `scale`, a usual clone's SD, and how many far values are more than chance."""
+
+    ratios: Ratios
+    scale: NDArray
+    usual_sd: float = math.nan
+    least_far: int = 0
+
+    def read(self, rows: slice | NDArray) -> NDArray:
+        tiles = self.ratios.correction.layout.sample_tiles()
+        return np.concatenate([self.ratios.read(rows, columns) for columns in tiles], axis=1) * self.scale
+
+
+@dataclass(frozen=True, kw_only=True)
+class CNVmix(PublishedCaller):
+    """Fit Gaussian mixtures to all samples at each clone or probe, and call those outside the normal cluster.
+
+    Parameters
+    ----------
+    components
+        The most components, each with pooled and with free variances.
+    rescale
+        Whether to scale the samples to a common median size. That evens their noise, but spreads the
+        carriers' levels.
+    screen
+        Whether to fit only the clones that could have clusters, and to stop adding components once
+        two more have not helped.
+    floor
+        No component's SD falls below this share of a usual clone's.
+    percentile
+        A clone's statistics are unusual above this percentile of all clones.
+    separation
+        Merge components whose means are fewer SDs apart, and flag a clone that then has samples outside
+        its normal cluster. None flags by the percentiles alone, and takes zero for normal.
+    bic_gain
+        A flagged clone's BIC must beat that of one component by this much.
+    least_shift
+        The least log2 ratio of a loss or gain.
+    complex_shift
+        At a complex clone, samples further than this from zero are called. None calls nobody there.
+    by_carriers
+        Whether clones join into a locus where their calls do. Otherwise those that overlap join.
+    """
+
+    name: ClassVar[str] = "cnvmix"
+    least_samples: ClassVar[int] = 10
+    has_loci: ClassVar[bool] = True
+    components: int = parameter(9, 2, 9)
+    rescale: bool = parameter(False, paper=True)
+    screen: bool = parameter(True, paper=False)
+    floor: float = parameter(0.4, 0, 1, paper=0.0)
+    percentile: float = parameter(95.0, 50, 100)
+    separation: float | None = parameter(3.0, 1, paper=None)
+    bic_gain: float = parameter(10.0, paper=0.0)
+    least_shift: float = parameter(0.05)
+    complex_shift: float | None = parameter(None, paper=0.15)
+    by_carriers: bool = parameter(True, paper=False)
+
+    def call(self, study: Study) -> Called:
+        layout, cohort = study.correction.layout, _measure(Ratios.uncentred(study.correction), self.rescale)
+        step = study.runner.step("Fitting mixtures", study.correction.step, self)
+        capacity = max(2 * layout.kernel_values // (1 << (layout.n_samples - 1).bit_length()), 64)
+        blocks = spans(layout.n_probes, capacity * (4 if self.screen else 1))
+        fitted = study.runner.map_blocks(partial(self._fit_block, cohort, capacity), blocks, step)
+
+        clones, signs = self._flag(fitted)
+        called = self.grade(calls_of(clones, signs, layout), cohort.ratios, study)
+        if self.least_quality:
+            clones, signs = kept_in(called.calls, clones, signs)
+        loci = (
+            Reciprocal().loci(called.calls, study) if self.by_carriers else overlapping_clones(clones, study)
+        )
+        return replace(called, loci=loci, tables=paper_tables(clones, signs, study))
+
+    def _fit_block(self, cohort: _Cohort, capacity: int, rows: slice) -> Arrays:
+        """Every clone's statistics, and for those with a mixture, each sample's sign."""
+        correction = cohort.ratios.correction
+        passed, before = correction.passed, min(rows.start, 1)
+        with_neighbours = cohort.read(slice(rows.start - before, rows.stop + 1))
+        own = slice(before, before + rows.stop - rows.start)
+        values, chosen = with_neighbours[own], np.arange(rows.stop - rows.start)
+        if self.screen:
+            padded = pad(
+                pad(with_neighbours[:, passed], 4 * capacity + 2), padded_width(passed.sum()), axis=1
+            )
+            chosen = chosen[np.asarray(may_have_clusters(padded, cohort.usual_sd, cohort.least_far))[own]]
+
+        trusted = values[:, passed]
+        n, (low, high) = (~np.isnan(trusted)).sum(axis=1), quantile(trusted, [0.05, 0.95], axis=1)
+        variance = mean((trusted - mean(trusted, axis=1)[:, None]) ** 2, axis=1) * n / np.maximum(n - 1, 1)
+        spreads = pd.DataFrame(
+            {"row": np.arange(rows.start, rows.stop), "sd": np.sqrt(variance), "spread": high - low}
+        )
+        chosen = chosen[n[chosen] >= self.least_samples]
+        parts = [
+            self._fit(values[chosen[part]], cohort, capacity)
+            for part in spans(len(chosen), capacity) or [slice(0)]
+        ]
+        tables, signs = zip(*parts, strict=True)
+        clones = pd.concat(
+            [spreads.iloc[chosen].reset_index(drop=True), pd.concat(tables, ignore_index=True)], axis=1
+        )
+        beyond = np.where(np.abs(values[chosen]) > (self.complex_shift or np.inf), np.sign(values[chosen]), 0)
+        return {
+            "spreads": spreads,
+            "clones": clones,
+            "signs": np.concatenate(signs),
+            "beyond": beyond.astype(np.int8),
+        }
+
+    def _fit(self, values: NDArray, cohort: _Cohort, capacity: int) -> tuple[pd.DataFrame, NDArray]:
+        correction = cohort.ratios.correction
+        search = Search(
+            self.components,
+            _PATIENCE if self.screen else self.components,
+            (self.floor * cohort.usual_sd) ** 2,
+        )
+        lanes = int(
+            np.clip(
+                correction.layout.kernel_values // (8 * padded_width(values.shape[1])) // 64 * 64,
+                16,
+                capacity,
+            )
+        )
+        best = fit_mixtures(values[:, correction.passed], search, capacity, lanes)
+        clusters = assign(values, correction.passed, best)
+        if self.separation is None:
+            signs = by_component(clusters, self.least_shift)
+        else:
+            signs = by_cluster(values, clusters, self.least_shift, self.separation)
+        lowest, highest = np.fmin.reduce(clusters.mixture.mean), np.fmax.reduce(clusters.mixture.mean)
+        table = {
+            "components": best.components,
+            "pooled": best.pooled,
+            "bic": best.bic,
+            "bic_gain": best.gain,
+            "range": highest - lowest,
+            "largest": np.maximum(highest, -lowest),
+            "modal_mean": clusters.modal_mean(),
+            "within_sd": clusters.within_sd(),
+            "carriers": (signs[:, correction.passed] != 0).sum(axis=1),
+        }
+        return pd.DataFrame(table), np.where(np.isnan(values), MISSING, signs)
+
+    def _flag(self, fitted: Outputs) -> tuple[pd.DataFrame, NDArray[np.int8]]:
+        """The flagged clones with their ``rule``, and each sample's sign there."""
+        clones, spreads = fitted.table("clones"), fitted.table("spreads")
+
+        def unusual(name: str, among: pd.DataFrame) -> pd.Series:
+            return clones[name] > among[name].quantile(self.percentile / 100)
+
+        wide = unusual("sd", spreads) & unusual("spread", spreads)
+        if self.separation is None:
+            # A clone that the screen passed over has one component, so no range.
+            among = clones.set_index("row").reindex(spreads["row"][spreads["sd"] > 0], fill_value=0)
+            rules = [unusual("range", among), unusual("largest", among), wide]
+        else:
+            rules = [
+                clones["carriers"] > 0,
+                wide & False,
+                wide & (clones["range"] > self.separation * clones["within_sd"]),
+            ]
+        clones["rule"] = np.select(rules, [1, 2, COMPLEX], 0) * (clones["bic_gain"] >= self.bic_gain)
+
+        signs = []
+        for block in range(len(fitted.files)):
+            rule = clones["rule"][clones["block"] == block].to_numpy()
+            by_mixture, beyond = (fitted.of_block(block, name)[rule > 0] for name in ("signs", "beyond"))
+            signs.append(
+                np.where((rule[rule > 0, None] == COMPLEX) & (by_mixture != MISSING), beyond, by_mixture)
+            )
+        return clones[clones["rule"] > 0].reset_index(drop=True), np.concatenate(signs)
+
+
+def _measure(ratios: Ratios, rescale: bool) -> _Cohort:
+    """Rescale the arrays if asked, and see what a usual clone then looks like."""
+    passed = ratios.correction.passed
+    size = ratios.per_sample(lambda values: quantile(np.abs(values))) if rescale else np.ones(len(passed), np.float32)
+    cohort = _Cohort(ratios, quantile(size[passed]) / np.where(size > 0, size, np.nan))
+    n_probes = ratios.correction.layout.n_probes
+    values = cohort.read(np.unique(np.linspace(0, n_probes - 1, _PILOT_CLONES).astype(int)))[:, passed]
+    deviation = values - quantile(values, axis=1)[:, None]
+    sd = robust_sd(deviation, axis=1)
+    usual_sd = float(np.fmax(quantile(sd[sd > 0]), 1e-6))
+    z = deviation / np.maximum(sd, usual_sd / 2)[:, None]
+    far = np.maximum((z > FAR).sum(axis=1), (z < -FAR).sum(axis=1))
+    # Most clones have no CNV, so the mean of the counts, once capped, is that of chance.
+    rate, chance, least_far = np.minimum(far, quantile(far, 0.75) + 1).mean(), 1.0, 0
+    while chance > _CHANCE_SHARE:
+        chance -= math.exp(least_far * math.log(rate + 1e-9) - rate - math.lgamma(least_far + 1))
+        least_far += 1
+    return cohort._replace(usual_sd=usual_sd, least_far=least_far)

@@ -1,0 +1,123 @@
+"""What every published caller does with its intervals: mend them, and give each a copy number and a quality."""
+
+from abc import ABC
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpucnv.genome.intervals import expand_ranges
+from gpucnv.kernels.likelihood import MAX_COPIES, Platform
+from gpucnv.methods.joint.pilot import calibrate_scanner
+from gpucnv.methods.noncarriers import measure_noncarriers
+from gpucnv.methods.parameters import parameter
+from gpucnv.methods.ratios import Ratios
+from gpucnv.methods.steps import ENDS, Called, Caller, Study
+from gpucnv.methods.weighing import Yardstick, weigh_calls
+from gpucnv.population.regions import reciprocal_groups
+from gpucnv.store.findings import PHRED
+from gpucnv.store.model import Model
+
+# In log odds: that an interval is a CNV in anyone, and against each further copy lost or gained.
+_LOCUS_PRIOR, _STEP_COST = -9.0, 1.0
+# Two calls are one unless the probes between them have this log-likelihood ratio against it.
+_GAP_COST, _SHORT_GAP = 5.0, 32
+# Neighbours share some noise over about this many probes.
+_DRIFT_REACH = 32
+# On a sparse array, a CNV in this many clones may cover only about this share of them.
+_PARTIAL_PROBES, _PARTIAL_STRENGTH = 2, 0.45
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishedCaller(Caller, ABC):
+    """The parameters that all published callers have.
+
+    Parameters
+    ----------
+    least_quality
+        Calls of lower quality are dropped. At 3, a call is as likely true as not.
+    mend
+        Join two calls up to this many probes apart, unless the probes between speak against it.
+    """
+
+    least_quality: float = parameter(3.0, paper=0.0)
+    mend: int = parameter(1000, 0, 100_000, paper=0)
+
+    def grade(self, found: pd.DataFrame, ratios: Ratios, study: Study) -> Called:
+        """From ``sample first stop direction score``, of which those of one sample do not overlap."""
+        found = found[["sample", *ENDS, "direction", "score"]].sort_values(["sample", *ENDS], ignore_index=True)
+        platform = calibrate_scanner(study.correction, study.runner).platform
+        scales = _Scales(study, platform, measure_noncarriers(found, ratios, study.runner))
+        calls = scales.graded(scales.mended(found, min(self.mend, _SHORT_GAP)), self.least_quality)
+        # Long gaps are costly to weigh, so they wait until the chance calls are gone.
+        if self.mend > _SHORT_GAP and len(longer := scales.mended(calls[found.columns], self.mend)) < len(calls):
+            calls = scales.graded(longer, self.least_quality)
+        return Called(calls, Model(study.correction, platform))
+
+
+@dataclass(frozen=True)
+class _Scales:
+    study: Study
+    platform: Platform
+    probes: Yardstick
+
+    def mended(self, found: pd.DataFrame, longest_gap: int) -> pd.DataFrame:
+        layout, (first, stop) = self.study.correction.layout, found[ENDS].to_numpy().T
+        alike = ~np.diff([found["sample"], found["direction"], layout.contig(first), layout.region(first)]).any(axis=0)
+        # Calls that touch are the caller's own way to say that the level changes.
+        near = np.flatnonzero(alike & (first[1:] > stop[:-1]) & (first[1:] - stop[:-1] <= longest_gap))
+        if not len(near):
+            return found
+        gaps = self._with_samples(found.iloc[near].assign(first=stop[near], stop=first[near + 1]))
+        gaps = self._weigh(gaps.assign(cn=gaps["ploidy"] + gaps["direction"]))
+        # A piece that lies further off than it is long may be mere noise, so its gap must speak for it.
+        shorter = np.minimum((stop - first)[near], (stop - first)[near + 1])
+        joins = np.zeros(len(found), bool)
+        joins[near + 1] = gaps["score"] > np.where(gaps["probes"] > shorter, 0, -_GAP_COST)
+        rules = {"sample": "first", "first": "min", "stop": "max", "direction": "first", "score": "max"}
+        return found.groupby(np.cumsum(~joins)).agg(rules).reset_index(drop=True)
+
+    def graded(self, found: pd.DataFrame, least_quality: float) -> pd.DataFrame:
+        calls = self._with_copies(found)
+        calls["quality"] = _quality(calls, self.study.correction.passed)
+        return calls[calls["quality"] >= least_quality].reset_index(drop=True)
+
+    def _with_copies(self, found: pd.DataFrame) -> pd.DataFrame:
+        """Add the likeliest ``cn`` in the call's direction, its ``cn_quality`` and log-likelihood ``ratio``."""
+        calls = self._with_samples(found)
+        ploidy, loss = calls["ploidy"].to_numpy(int), calls["direction"].to_numpy() < 0
+        call, cn = expand_ranges(np.where(loss, 0, ploidy + 1), np.where(loss, ploidy, MAX_COPIES + 1))
+        cases = calls.iloc[call].assign(call=call, cn=cn, steps=np.abs(cn - ploidy[call]), strength=1.0)
+        if self.study.correction.layout.sparse:
+            partial = cases[(cases["steps"] == 1) & (cases["stop"] - cases["first"] <= _PARTIAL_PROBES)]
+            cases = pd.concat([cases, partial.assign(strength=_PARTIAL_STRENGTH, steps=2)])
+        cases = self._weigh(cases.reset_index(drop=True))
+        shared = cases["probes"].clip(upper=_DRIFT_REACH) * (cases["drift"] / cases["noise"]) ** 2
+        cases["ratio"] = cases["score"] / (1 + shared) - _STEP_COST * (cases["steps"] - 1)
+
+        best = cases.loc[cases.groupby("call")["ratio"].idxmax()].set_index("call")
+        chosen = best.loc[cases["call"]].set_axis(cases.index)
+        rivals = np.exp(cases["ratio"] - chosen["ratio"]) * (cases["cn"] != chosen["cn"])
+        odds_against = np.bincount(cases["call"], rivals, len(best)) + 1e-12
+        return found.join(best[["cn", "probes", "log2", "ratio"]]).assign(cn_quality=PHRED * np.log1p(1 / odds_against))
+
+    def _with_samples(self, calls: pd.DataFrame) -> pd.DataFrame:
+        first, sample = calls[["first", "sample"]].to_numpy(int).T
+        of_samples = self.study.correction.of_samples
+        return calls.assign(**{name: of_samples(name, first, sample) for name in ("ploidy", "noise", "drift")})
+
+    def _weigh(self, calls: pd.DataFrame) -> pd.DataFrame:
+        return weigh_calls(calls, self.study.correction, self.platform, self.study.runner, self.probes)
+
+
+def _quality(calls: pd.DataFrame, passed: NDArray[np.bool_]) -> NDArray:
+    """From the odds that the locus is a CNV, given all its calls, and that this sample is a carrier."""
+    ratio, counted, n = calls["ratio"].to_numpy(float), passed[calls["sample"]], passed.sum() + 1
+    group = 2 * reciprocal_groups(calls[ENDS].to_numpy(int), 0.5)[1] + (calls["direction"].to_numpy() > 0)
+    # A failed sample's call gains from the others, but adds to nobody's but its own.
+    share = np.minimum((np.bincount(group, counted)[group] + ~counted) / n, 0.9)
+    gain = np.logaddexp(0, ratio + np.log(share / (1 - share)))
+    evidence = np.bincount(group, gain * counted)[group] + gain * ~counted + n * np.log1p(-share) + _LOCUS_PRIOR
+    no_locus = -np.logaddexp(0, evidence)
+    return -PHRED * np.minimum(np.logaddexp(no_locus, no_locus + evidence - gain), 0)

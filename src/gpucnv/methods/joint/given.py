@@ -1,0 +1,43 @@
+"""Genotyping with mixtures at loci that were chosen in another way."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpucnv.methods.joint.assembly import gather
+from gpucnv.methods.joint.batches import number_batches
+from gpucnv.methods.joint.genotyping import Genotyper, make_groups
+from gpucnv.methods.joint.pilot import calibrate_scanner
+from gpucnv.methods.joint.setting import Setting
+from gpucnv.methods.steps import Genotyped, Study
+from gpucnv.store.arrays import spans
+from gpucnv.store.genotypes import genotype_arrays
+from gpucnv.store.model import Model
+
+
+def genotype_given(ends: NDArray[np.int64], elsewhere: pd.DataFrame, study: Study) -> Genotyped:
+    """At (loci, 2) rows. `elsewhere` lists who (``sample``) has a CNV with other ends ``at`` a locus."""
+    correction, runner = study.correction, study.runner
+    platform, batch = calibrate_scanner(correction, runner).platform, number_batches(study.cohort.samples)
+    settings = {
+        kind: Setting.of(correction, kind, platform, study.sex, batch) for kind in correction.baselines
+    }
+
+    order = np.argsort(ends[:, 0], kind="stable")
+    rank = np.argsort(order)
+    other = pd.DataFrame({"candidate": rank[elsewhere["at"]], "sample": elsewhere["sample"].to_numpy()})
+    other = other.sort_values(["candidate", "sample"])
+    step = runner.step("Genotyping", correction.step, ends, other)
+    work = Genotyper(correction, settings, given=True)
+    genotyped = runner.map_blocks(work, make_groups(ends[order], other, correction), step)
+
+    source = genotyped.table("loci")
+    source = source.assign(row=source.groupby("block").cumcount()).iloc[rank]
+    copies, quality = genotype_arrays(step, len(ends), study.cohort.n_samples)
+    for rows in spans(len(ends), copies.chunks[0]):
+        copies[rows], quality[rows] = (
+            gather(genotyped, name, source.iloc[rows]) for name in ("copies", "quality")
+        )
+    return Genotyped(
+        copies, quality, Model(correction, platform, np.concatenate(genotyped.each("mixtures"))[rank])
+    )

@@ -1,0 +1,102 @@
+"""The corrected signal as the published callers see it: against two copies, even where few people have two.
+
+The cohort's correction sets each probe's commonest level to zero. At a very common CNV that is the
+carriers' level, and everyone else would be called the other way. So offsets that look like a CNV
+are put back.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucnv.genome.intervals import expand_ranges
+from gpucnv.kernels.scales import response, to_log2, to_working
+from gpucnv.kernels.scan import own_intervals
+from gpucnv.methods.steps import Study
+from gpucnv.store.arrays import read_array
+from gpucnv.store.blocks import Arrays, in_threads
+from gpucnv.store.layout import Block
+from gpucnv.store.model import Correction
+
+_RUNS, _RUN = 64, 1024
+# A run of offsets is weighed as this log2 ratio against zero, and must reach these log odds.
+_SHIFT, _PENALTY = 0.3, 9.0
+# The most that one probe adds. Where samples differ more than noise explains, one probe may suffice.
+_MOST_SCORE, _MOST_VARIED_SCORE, _VARIED, _VERY_VARIED = 4.0, 12.0, 1.3, 2.0
+
+
+@dataclass(frozen=True)
+class Ratios:
+    """`restored` is, for each probe, the offset that is put back."""
+
+    correction: Correction
+    restored: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, study: Study, unanimous: bool = False) -> Self:
+        """With `unanimous`, a shift that all samples share is put back too."""
+        correction = study.correction
+        if not correction.has_offsets:
+            return cls.uncentred(correction)
+        step = study.runner.step("Checking offsets", correction.step, unanimous)
+        work = partial(_shared_shifts, correction, unanimous)
+        found = study.runner.map_blocks(work, correction.layout.blocks(), step)
+        return cls(correction, np.concatenate(found.each("restored")))
+
+    @classmethod
+    def uncentred(cls, correction: Correction) -> Self:
+        """With every offset put back, for a caller that finds the normal level by itself."""
+        offsets = [correction.probes.offsets(block, halo=False) for block in correction.layout.blocks()]
+        return cls(correction, np.concatenate(offsets))
+
+    def read(self, rows: slice | NDArray, columns: slice) -> NDArray:
+        return self._restore(read_array(self.correction.log2, (rows, columns)), self.restored[rows])
+
+    def read_block(self, block: Block, columns: slice) -> NDArray:
+        """As `Block.read`, to the width of a tile."""
+        rows = np.arange(block.with_halo.start, block.with_halo.stop)
+        values = block.read(self.correction.log2, columns, block.layout.tile_width)
+        return self._restore(values, self.restored.take(rows, mode="clip"))
+
+    def per_sample(self, measure: Callable[[NDArray], NDArray]) -> NDArray:
+        """Join what `measure` makes of (probes, samples) values: all up to 65,536 probes, else so many in runs."""
+        layout = self.correction.layout
+        first = np.linspace(0, layout.n_probes, _RUNS + 1).astype(int)
+        rows = expand_ranges(first[:-1], np.minimum(first[:-1] + _RUN, first[1:]))[1]
+        wanted = slice(None) if len(rows) == layout.n_probes else rows
+        measured = in_threads(lambda columns: measure(self.read(wanted, columns)), layout.sample_tiles())
+        return np.concatenate(list(measured), axis=-1)
+
+    def _restore(self, log2: NDArray, offset: NDArray) -> NDArray:
+        rows, depth = np.flatnonzero(offset), self.correction.depth
+        offset = offset[rows, None]
+        log2[rows] = to_log2(to_working(log2[rows], depth) * response(offset, depth) + offset, depth)
+        return log2
+
+
+def _shared_shifts(correction: Correction, unanimous: bool, block: Block) -> Arrays:
+    offsets, noise = correction.probes.offsets(block), block.read(correction.probes.noise)
+    weight, restored = block.read(correction.probes.weight), np.zeros(block.height, np.float32)
+    for tile in block.tiles():
+        baseline, offset, varied = correction.baselines[tile.kind], tile.cut(offsets), tile.cut(noise)
+        variance = max(baseline.prior_sd[0] ** 2 + baseline.offset_drift**2, 1e-4)
+        most = np.where(varied > _VERY_VARIED, _MOST_VARIED_SCORE, _MOST_SCORE)[:, None]
+        score = np.clip(
+            (np.outer(offset + 0 * varied, [-1, 1]) - _SHIFT / 2) * _SHIFT / variance, -most, most
+        )
+        score = np.nan_to_num(score * weight[tile.view, None]).astype(np.float32)
+        sign = np.asarray(own_intervals(score, tile.stretch, _PENALTY)) @ [-1, 1]
+
+        run = np.cumsum(np.diff(sign, prepend=0) != 0)
+        level, usual_noise = (_run_means(each, run, ~np.isnan(varied)) for each in (offset, varied))
+        wanted = (sign != 0) & (unanimous | (usual_noise > _VARIED))
+        restored[block.within(tile.rows)] = np.where(wanted, level, 0)[tile.own]
+    return {"restored": restored}
+
+
+def _run_means(values: NDArray, run: NDArray, present: NDArray) -> NDArray:
+    return (np.bincount(run, np.where(present, values, 0)) / np.maximum(np.bincount(run, present), 1))[run]
