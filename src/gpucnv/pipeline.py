@@ -1,13 +1,9 @@
 """The steps of a run, in order."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
 from typing import Any, Literal
 
-import jax
 import pandas as pd
 import zarr
 
@@ -48,30 +44,21 @@ def analyse(
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Analysis:
-    """Measure, correct, call and genotype. Blocks that an earlier run finished in `work` are not done again."""
+    """Measure, correct, call and genotype. Blocks already finished in `work` are not done again."""
     keep_compiled_kernels()
     runner = Runner(work, choose_device(device), progress)
-    seconds: dict[str, float] = {}
-
-    @contextmanager
-    def step(name: str) -> Iterator[None]:
-        began = perf_counter()
-        with jax.default_device(runner.device):
-            yield
-        seconds[name] = perf_counter() - began
-
-    with step("measure"):
+    with runner.timed("measure"):
         sketch = Sketch(cohort, Layout.of(cohort, tile_height(runner.device)))
         samples, sex, fitted, baselines = measure_samples(sketch, plan.waves)
         plan.caller.check_size(int(fitted.sum()), cohort.n_samples)
-    with step("correct"):
+    with runner.timed("correct"):
         correction = plan.waves.correct(sketch, baselines, fitted, runner)
     findings, model = None, Model(correction)
     if until != "correct":
         study = Study(cohort, correction, sex, runner)
-        with step("call"):
+        with runner.timed("call"):
             called = plan.caller.call(study)
-        with step("genotype"):
+        with runner.timed("genotype"):
             called = plan.regions.find(called, study)
             genotyped = plan.genotyper.genotype(called, study)
             findings, model = make_findings(called, genotyped, study), genotyped.model
@@ -80,7 +67,7 @@ def analyse(
         correction.log2,
         model,
         findings,
-        seconds,
+        runner.seconds,
         runner.device.device_kind,
         model.summary(),
         frozenset(runner.folders),

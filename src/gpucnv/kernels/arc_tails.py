@@ -1,7 +1,4 @@
-"""How often permuting a long piece would give an arc as good as its best, without permuting it.
-
-On the host, since the probabilities are too small for float32.
-"""
+"""How often chance gives a piece an arc as good as its best: Siegmund's theory, on the host."""
 
 import math
 from functools import cache
@@ -10,9 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 SHORT_ARC = 25
-_CELLS = 100
-# Sums lie on a circular grid, where the largest bar is `_BAR` points from zero and no value passes `_FURTHEST`.
-_GRID, _BAR, _FURTHEST = 1024, 160, 300
+_CELLS, _WIDTHS, _LEAST_VARIANCE = 100, 8, 0.3
 _OVERSHOOT = 0.583
 
 
@@ -26,35 +21,25 @@ def long_arc_tail(t: ArrayLike, n: ArrayLike) -> NDArray:
     return t**3 * np.exp(-(t**2) / 2) / math.sqrt(8 * math.pi) * integral
 
 
-def short_arc_tail(centred: NDArray, squares: float, min_width: int) -> float:
-    """P(some arc of up to `SHORT_ARC` of these values, permuted, reaches this sum of squares).
+def arc_widths(n: NDArray, least: int, most: NDArray) -> tuple[NDArray, NDArray]:
+    """(widths, pieces): a few widths from `least` to `most`, and how many arcs each stands for."""
+    width = np.geomspace(least, most, _WIDTHS)
+    share = width * np.log(most / least) / (_WIDTHS - 1)
+    share[[0, -1]] = (share[[0, -1]] + 1) / 2
+    share[-1] -= (2 * most == n) / 2  # An arc of half the circle is its own complement.
+    return width, n * share
 
-    Arcs that reach it come in clumps, as they overlap. The clumps are counted as Poisson events.
+
+def leading_share(t: NDArray, z: NDArray, variance: NDArray, width: NDArray, n: NDArray) -> NDArray:
+    """Arcs that reach a statistic overlap in clumps. This share of them lead theirs, and so count as events.
+
+    An arc leads if neither widening nor narrowing it would do better. Widening adds ordinary values, and
+    narrowing takes off the arc's own, which have this `variance`. `t` and `z` are both its statistic:
+    in the SD that is left beside the arc, and in that of the whole piece.
     """
-    n, width = len(centred), np.arange(1, SHORT_ARC + 1)
-    step = np.sqrt(squares / (width * centred.var()))
-    leads_clump = (step**2 * _nu(step) / 2) ** 2
-    tails = sum_tails(centred, np.sqrt(squares * width * (n - width) / n))
-    return -math.expm1(-n * (tails * leads_clump)[min_width - 1 :].sum())
-
-
-def sum_tails(centred: NDArray, bars: NDArray) -> NDArray:
-    """P(|sum of k of the values, drawn without replacement| ≥ ``bars[k - 1]``), for k from 1.
-
-    The sum's characteristic function is an elementary symmetric polynomial in the values' own.
-    Newton's identities give it from power sums, which are the spectrum of the values' histogram.
-    """
-    n, unit = len(centred), bars.max() / _BAR
-    points = np.rint(np.clip(centred / unit, -_FURTHEST, _FURTHEST)).astype(np.intp)
-    spectrum = np.fft.fft(np.bincount(points & (_GRID - 1), minlength=_GRID))
-    power = np.arange(1, len(bars) + 1)[:, None]
-    signed_powers = spectrum[power * np.arange(_GRID // 2 + 1) & (_GRID - 1)] * (-1.0) ** (power - 1)
-    symmetric = np.ones((len(bars) + 1, _GRID // 2 + 1), complex)
-    for k in range(1, len(bars) + 1):
-        symmetric[k] = np.einsum("mf,mf->f", symmetric[k - 1 :: -1], signed_powers[:k]) / k
-    chance = np.fft.irfft(symmetric[1:]) / np.cumprod((n + 1 - power) / power, axis=0)
-    size = np.abs(np.fft.fftfreq(_GRID, 1 / _GRID))
-    return np.maximum((chance * np.clip(size - bars[:, None] / unit + 0.5, 0, 1)).sum(axis=1), 0)
+    scale = np.sqrt(n / (width * (n - width)))
+    outward, inward = t * scale, z * scale / np.sqrt(np.maximum(variance, _LEAST_VARIANCE))
+    return (outward * inward / 2) ** 2 * _nu(outward) * _nu(inward)
 
 
 def _nu(x: NDArray) -> NDArray:

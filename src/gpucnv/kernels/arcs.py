@@ -1,86 +1,150 @@
 """The statistic of circular binary segmentation: the arc of a piece that differs most from the rest."""
 
 from functools import reduce
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from gpucnv.kernels.compiling import compiled
 from gpucnv.kernels.shifts import ahead
 
-# In pieces up to this long every arc is tried, and in longer ones every arc up to `_SHORT` probes.
-EVERY_ARC = 256
-_SHORT = 32
-# Longer arcs are first tried on blocks, at 8 to 16 blocks an arc.
+# Every arc up to this width is tried. Longer ones are first tried on blocks, at 8 to 16 blocks an arc.
+WRAP = 32
 _FIRST_BLOCK, _BLOCKS = 4, range(8, 17)
-_ROW = 64
+
+
+class Arcs(NamedTuple):
+    """Per piece: its best arc, and what its significance depends on.
+
+    Attributes
+    ----------
+    low, high
+        The arc's cuts. A `low` of 0 is no cut.
+    squares
+        The sum of squares between the arc and the rest, n·S²/(k(n − k)).
+    mean, lowest, highest
+        Of the piece's values.
+    sums, totals
+        (pieces, 3): before, within and after the arc, the sums of the centred values and of their squares.
+    """
+
+    low: Any
+    high: Any
+    squares: Any
+    mean: Any
+    lowest: Any
+    highest: Any
+    sums: Any
+    totals: Any
 
 
 @compiled()
-def best_arcs(sums: jax.Array, n: jax.Array, min_width: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Each piece's best arc: its two cuts, in order, and its sum of squares n·S²/(k(n − k)).
+def best_arcs(values: jax.Array, n: jax.Array, min_width: jax.Array) -> Arcs:
+    """For rows whose length is a power of two, each a piece of `n` values and then its first `WRAP` again.
 
-    A row of `sums` holds the partial sums of a centred piece of `n` values, from zero and round
-    the circle again, for 1.5 times a power of two. The best long arc on blocks is moved to the exact
-    optimum, one end at a time.
+    The best long arc on blocks is moved to its exact place, one end at a time.
     """
-    length, n = sums.shape[1] * 2 // 3, n[:, None]
-    position = jnp.arange(length)
+    n, position = n[:, None], jnp.arange(values.shape[1])
+    own = position < n
+    mean = jnp.where(own, values, 0).sum(axis=1, keepdims=True) / n
+    centred = jnp.where(position < n + WRAP, values - mean, 0)
+    sums = _partial_sums(centred)
 
-    def weight(width: jax.Array | int) -> jax.Array:
+    def at(cut: jax.Array) -> jax.Array:
+        return jnp.take_along_axis(sums, cut, axis=1)
+
+    def weight(width: jax.Array) -> jax.Array:
         allowed = (width >= min_width) & (n - width >= min_width)
         return jnp.where(allowed, n / (width * (n - width).astype(jnp.float32)), 0)
 
     def partner(cut: jax.Array) -> tuple[jax.Array, jax.Array]:
-        rise = sums[:, :length] - jnp.take_along_axis(sums, cut, axis=1)
-        return _best(jnp.where(position < n, rise**2 * weight(jnp.abs(position - cut)), 0))
+        return _best(jnp.where(own, (sums - at(cut)) ** 2 * weight(jnp.abs(position - cut)), 0))
 
-    widths = range(1, (length // 2 if length <= EVERY_ARC else _SHORT) + 1)
-    weights = weight(jnp.array(widths))
-    by_start = [(sums[:, k : k + length] - sums[:, :length]) ** 2 * weights[:, k - 1, None] for k in widths]
-    start = _best(reduce(jnp.maximum, by_start))[0] % n
-    arcs = [(start, *partner(start)), _lone_extreme(sums[:, : length + 1], n)]
-    if length > EVERY_ARC:
-        cut = _long_start(sums, length, n) % n
-        arcs.append(lax.fori_loop(0, 3, lambda _, arc: (arc[1], *partner(arc[1])), (cut, cut, arcs[0][2])))
+    widths, starts = jnp.arange(1, WRAP + 1), values.shape[1] - WRAP
+    weights = weight(widths)
+    by_width = [
+        (sums[:, k : k + starts] - sums[:, :starts]) ** 2 * weights[:, k - 1, None]
+        for k in range(2, WRAP + 1)
+    ]
+    one, squares = _best(jnp.where(own[:, :starts], reduce(jnp.maximum, by_width), 0))
+    other = (one + 1 + ((at(one + widths) - at(one)) ** 2 * weights).argmax(axis=1, keepdims=True)) % n
 
-    one, other, squares = reduce(lambda a, b: tuple(map(jnp.where, [b[2] > a[2]] * 3, b, a)), arcs)  # type: ignore[arg-type,return-value]
-    return jnp.minimum(one, other)[:, 0], jnp.maximum(one, other)[:, 0], squares[:, 0]
+    high, low = (_blocks(jnp.where(own, sums, 0), _FIRST_BLOCK, keep) for keep in (jnp.maximum, jnp.minimum))
+    if starts > 2 * WRAP:
+        end = partner(_long_start(high, low, n))[0]
+        start, long = partner(end)
+        one, other, squares = (
+            jnp.where(long > squares, *pair) for pair in ((start, one), (end, other), (long, squares))
+        )
+
+    # DNAcopy lets the arc between the lowest and the highest sum compete, even if it is one value.
+    lowest, highest = centred.min(axis=1, keepdims=True), centred.max(axis=1, keepdims=True)
+    step = jnp.maximum(highest, -lowest)
+    spans_all = step * (1 + 1e-5) >= high.max(axis=1, keepdims=True) - low.min(axis=1, keepdims=True)
+    lone = spans_all & (step**2 * n / (n - 1) > squares)
+    extreme = lax.cond(lone.any(), lambda: _best(jnp.abs(centred))[0] % n, lambda: one)
+    one, other = jnp.where(lone, extreme, one), jnp.where(lone, (extreme + 1) % n, other)
+    squares = jnp.where(lone, step**2 * n / (n - 1), squares)
+
+    first, last = jnp.minimum(one, other), jnp.maximum(one, other)
+    parts = [at(first), at(last) - at(first), -at(last)]
+    ranges = [(0 * n, first), (first, last), (last, n)]
+    totals = [jnp.where((position >= a) & (position < b), centred**2, 0).sum(axis=1) for a, b in ranges]
+    columns = (each[:, 0] for each in (first, last, squares, mean, lowest + mean, highest + mean))
+    return Arcs(*columns, jnp.concatenate(parts, axis=1), jnp.stack(totals, axis=1))  # type: ignore[call-arg]
+
+
+def _partial_sums(values: jax.Array) -> jax.Array:
+    """The sum before each place. A triangular matrix does most of it, far faster than XLA's own scan."""
+    runs = values.reshape(len(values), -1, WRAP)
+    within = jnp.matmul(runs, np.triu(np.ones((WRAP, WRAP), np.float32), 1), precision="highest")
+    totals = within[..., -1] + runs[..., -1]
+    return (within + (totals.cumsum(axis=1) - totals)[..., None]).reshape(values.shape)
 
 
 def _best(scores: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Each row's first highest place and score, as columns. Two steps, since XLA's argmax is slow."""
-    parts = scores.reshape(len(scores), -1, min(_ROW, scores.shape[1]))
-    part = parts.max(axis=2).argmax(axis=1, keepdims=True)
-    within = jnp.take_along_axis(parts, part[..., None], axis=1)[:, 0]
-    return part * parts.shape[2] + within.argmax(axis=1, keepdims=True), within.max(axis=1, keepdims=True)
+    """Each row's highest place and score, as columns. In two steps, since XLA's argmax is slow."""
+    parts = scores.reshape(len(scores), -1, WRAP)
+    lane = parts.max(axis=1).argmax(axis=1, keepdims=True)
+    within = jnp.take_along_axis(parts, lane[:, None], axis=2)[..., 0]
+    return within.argmax(axis=1, keepdims=True) * WRAP + lane, within.max(axis=1, keepdims=True)
 
 
-def _lone_extreme(sums: jax.Array, n: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """DNAcopy lets the arc between the lowest and the highest sum compete, even if it is one value."""
-    at, step = _best(jnp.abs(jnp.diff(sums)))
-    spans_all = step >= sums.max(axis=1, keepdims=True) - sums.min(axis=1, keepdims=True)
-    return at % n, (at + 1) % n, jnp.where(spans_all, step**2 * n / (n - 1), 0)
+def _blocks(values: jax.Array, size: int, keep: Any) -> jax.Array:
+    return reduce(keep, [values[:, offset::size] for offset in range(size)])
 
 
-def _long_start(sums: jax.Array, length: int, n: jax.Array) -> jax.Array:
-    """Roughly where the best long arc starts, from the highest and lowest sum of each block."""
-    high, low, block = sums, sums, 1
-    found = []
-    while 2 * block * _BLOCKS[0] < length // 2:
-        high, low = jnp.maximum(high[:, ::2], high[:, 1::2]), jnp.minimum(low[:, ::2], low[:, 1::2])
-        block *= 2
-        if block >= _FIRST_BLOCK:
-            starts, scores = length // block, []
-            for apart in _BLOCKS:
-                ends, width = slice(apart, apart + starts), float(apart * block)
-                rise = jnp.maximum(high[:, ends] - low[:, :starts], high[:, :starts] - low[:, ends])
-                scores.append(rise**2 * jnp.where(2 * (width - block) <= n, n / (width * (n - width)), 0))
-            at, score = _best(reduce(jnp.maximum, scores))
-            found.append((at * block + block // 2, score))
-    places, best = (jnp.concatenate(each, axis=1) for each in zip(*found, strict=True))
-    return jnp.take_along_axis(places, best.argmax(axis=1, keepdims=True), axis=1)
+def _long_start(high: jax.Array, low: jax.Array, n: jax.Array) -> jax.Array:
+    """Roughly where the best long arc starts, from the highest and lowest sum of each of the first blocks."""
+    starts, block = high.shape[1], _FIRST_BLOCK
+    circle = jnp.arange(starts * 3 // 2) % -(-n // block)
+    high, low = (jnp.take_along_axis(each, circle, axis=1, mode="promise_in_bounds") for each in (high, low))
+    levels = []
+    while starts >= 2 * _BLOCKS[-1]:
+        index = np.arange(high.shape[1], dtype=np.int32)
+        levels.append(
+            (
+                high,
+                low,
+                np.full(len(index), block, np.float32),
+                np.where(index < starts, index * block + block // 2, -1),
+            )
+        )
+        high, low = _blocks(high, 2, jnp.maximum), _blocks(low, 2, jnp.minimum)
+        starts, block = starts // 2, block * 2
+    # All sizes of block lie end to end, which compiles several times faster than one by one.
+    high, low, size, place = (jnp.concatenate(each, axis=-1) for each in zip(*levels, strict=True))
+    length = len(place) - _BLOCKS[-1]
+    by_width = []
+    for apart in _BLOCKS:
+        ends, width = slice(apart, apart + length), apart * size[:length]
+        rise = jnp.maximum(high[:, ends] - low[:, :length], high[:, :length] - low[:, ends])
+        by_width.append(jnp.where(2 * (width - size[:length]) <= n, rise**2 / (width * (n - width)), 0))
+    scores = jnp.where(place[:length] >= 0, reduce(jnp.maximum, by_width), 0)
+    return place[_best(jnp.pad(scores, ((0, 0), (0, -length % WRAP))))[0]] % n
 
 
 @compiled("reach")

@@ -1,4 +1,4 @@
-"""MGVD's evidence that a cohort changes between two neighbouring probes. Sums over samples add up across tiles."""
+"""MGVD's evidence that a cohort changes between two probes, as sums over samples."""
 
 from functools import partial
 
@@ -36,7 +36,7 @@ def neighbour_sums(smoothed: jax.Array, trusted: jax.Array) -> jax.Array:
 
 @partial(jax.jit, static_argnames=("window", "scales"))
 def step_sums(values: jax.Array, noise: jax.Array, window: int, scales: int) -> jax.Array:
-    """(2, scales, probes): χ² of the difference between the windows that meet before each probe, and its degrees.
+    """(2, scales, probes): χ² between the windows that meet before each probe, and its degrees.
 
     Each scale's windows are `WIDENING` times the last's. A sample whose noise is NaN is left out.
     """

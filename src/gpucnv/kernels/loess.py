@@ -1,4 +1,4 @@
-"""Robust, masked loess of whole chromosomes, as limma's `weightedLowess` defines it, with x the probe's index.
+"""Robust, masked loess of whole chromosomes: limma's `weightedLowess`, with x the probe's index.
 
 Where little is masked all samples share one window, so the sums of every probe's regression are
 banded matrix products. Near masked runs each sample's window stretches until it holds enough probes;
@@ -165,7 +165,7 @@ def _pad_bins(on_bins: jax.Array) -> jax.Array:
 
 
 def _stretched_widths(per_bin: jax.Array, needed: jax.Array, tile: int) -> tuple[jax.Array, jax.Array]:
-    """The half-width, in tiles, that holds the needed probes about each bin; and how many lie within reach."""
+    """The half-width, in tiles, that holds the needed probes about each bin; and the probes in reach."""
     padded = _pad_bins(per_bin)
 
     def widen(offset: jax.Array, state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:

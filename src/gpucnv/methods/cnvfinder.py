@@ -13,6 +13,7 @@ from gpucnv.kernels.thresholds import ONE_SD, in_noise_units
 from gpucnv.methods.grading import PublishedCaller
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.ratios import Ratios
+from gpucnv.methods.series import Series
 from gpucnv.methods.steps import Called, Study, intervals_table
 from gpucnv.store.blocks import Arrays
 from gpucnv.store.layout import pad, padded_length
@@ -70,25 +71,19 @@ class CNVfinder(PublishedCaller):
         for chromosome, values in strip.each(ratios.read(strip.rows, strip.columns)):
             for columns, batch in sample_batches(values, padded_length(len(values)), budget):
                 least, most = pad(bounds[:, strip.columns][:, columns], len(batch), axis=1)
-                found = self.runs(np.asarray(in_noise_units(batch, least, most))[:, : len(values)])
-                calls.append(
-                    found + [strip.columns.start + columns.start, chromosome.first, chromosome.first, 0, 0]
-                )
+                z = np.asarray(in_noise_units(batch, least, most))[:, : len(values)]
+                origin = strip.columns.start + columns.start, chromosome.first, chromosome.first, 0, 0
+                calls.append(self._runs(Series.of([z.T])) + origin)
         return {"calls": intervals_table(np.concatenate(calls))}
 
-    def runs(self, z: NDArray) -> NDArray:
-        """Rows of ``sample first stop direction score`` in (samples, probes) multiples of SDe, skipping NaN."""
-        width = z.shape[1] + 1
-        flat = np.pad(z, ((0, 0), (0, 1))).ravel()  # A zero keeps the samples apart.
-        missing = np.isnan(flat)
-        present_before, values = np.flatnonzero(missing) - np.arange(missing.sum()), flat[~missing]
+    def _runs(self, z: Series) -> NDArray:
+        """Rows of ``sample first stop direction score``, from multiples of SDe."""
         found = []
         for direction in (-1, 1):
-            first, last, peak = self._one_way(direction * values)
-            first, last = (at + np.searchsorted(present_before, at, "right") for at in (first, last))
-            found.append(
-                np.c_[first // width, first % width, last % width + 1, np.full(len(first), direction), peak]
-            )
+            first, last, peak = self._one_way(direction * z.flat)
+            sample = z.first.searchsorted(first, "right") - 1
+            first, last = (z.row(sample, at - z.first[sample]) for at in (first, last))
+            found.append(np.c_[sample, first, last + 1, np.full(len(first), direction), peak])
         return np.concatenate(found)
 
     def _one_way(self, z: NDArray) -> tuple[NDArray, NDArray, NDArray]:

@@ -69,7 +69,7 @@ class Overlap(Genotyper):
 
 
 def _covering(calls: pd.DataFrame, loci: pd.DataFrame) -> pd.DataFrame:
-    """Each call once for every locus that it is ``at``, with the share of that locus that it does ``cover``."""
+    """Each call once for every locus that it is ``at``, with the share of it that it does ``cover``."""
     of_calls, of_loci = calls[ENDS].to_numpy(int), loci[ENDS].to_numpy(int)
     at, call = overlapping_rows(of_loci, of_calls)
     shared = np.minimum(of_loci[at, 1], of_calls[call, 1]) - np.maximum(of_loci[at, 0], of_calls[call, 0])

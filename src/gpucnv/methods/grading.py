@@ -1,4 +1,4 @@
-"""What every published caller does with its intervals: mend them, and give each a copy number and a quality."""
+"""From any published caller's intervals to calls: mended, and with a copy number and a quality."""
 
 from abc import ABC
 from dataclasses import dataclass
@@ -46,13 +46,18 @@ class PublishedCaller(Caller, ABC):
 
     def grade(self, found: pd.DataFrame, ratios: Ratios, study: Study) -> Called:
         """From ``sample first stop direction score``, of which those of one sample do not overlap."""
-        found = found[["sample", *ENDS, "direction", "score"]].sort_values(["sample", *ENDS], ignore_index=True)
-        platform = calibrate_scanner(study.correction, study.runner).platform
-        scales = _Scales(study, platform, measure_noncarriers(found, ratios, study.runner))
-        calls = scales.graded(scales.mended(found, min(self.mend, _SHORT_GAP)), self.least_quality)
-        # Long gaps are costly to weigh, so they wait until the chance calls are gone.
-        if self.mend > _SHORT_GAP and len(longer := scales.mended(calls[found.columns], self.mend)) < len(calls):
-            calls = scales.graded(longer, self.least_quality)
+        found = found[["sample", *ENDS, "direction", "score"]].sort_values(
+            ["sample", *ENDS], ignore_index=True
+        )
+        with study.runner.timed("grade"):
+            platform = calibrate_scanner(study.correction, study.runner).platform
+            scales = _Scales(study, platform, measure_noncarriers(found, ratios, study.runner))
+            calls = scales.graded(scales.mended(found, min(self.mend, _SHORT_GAP)), self.least_quality)
+            # Long gaps are costly to weigh, so they wait until the chance calls are gone.
+            if self.mend > _SHORT_GAP and len(longer := scales.mended(calls[found.columns], self.mend)) < len(
+                calls
+            ):
+                calls = scales.graded(longer, self.least_quality)
         return Called(calls, Model(study.correction, platform))
 
 
@@ -64,7 +69,9 @@ class _Scales:
 
     def mended(self, found: pd.DataFrame, longest_gap: int) -> pd.DataFrame:
         layout, (first, stop) = self.study.correction.layout, found[ENDS].to_numpy().T
-        alike = ~np.diff([found["sample"], found["direction"], layout.contig(first), layout.region(first)]).any(axis=0)
+        alike = ~np.diff(
+            [found["sample"], found["direction"], layout.contig(first), layout.region(first)]
+        ).any(axis=0)
         # Calls that touch are the caller's own way to say that the level changes.
         near = np.flatnonzero(alike & (first[1:] > stop[:-1]) & (first[1:] - stop[:-1] <= longest_gap))
         if not len(near):
@@ -84,7 +91,7 @@ class _Scales:
         return calls[calls["quality"] >= least_quality].reset_index(drop=True)
 
     def _with_copies(self, found: pd.DataFrame) -> pd.DataFrame:
-        """Add the likeliest ``cn`` in the call's direction, its ``cn_quality`` and log-likelihood ``ratio``."""
+        """Add the likeliest ``cn`` that way, its ``cn_quality`` and log-likelihood ``ratio``."""
         calls = self._with_samples(found)
         ploidy, loss = calls["ploidy"].to_numpy(int), calls["direction"].to_numpy() < 0
         call, cn = expand_ranges(np.where(loss, 0, ploidy + 1), np.where(loss, ploidy, MAX_COPIES + 1))
@@ -100,12 +107,16 @@ class _Scales:
         chosen = best.loc[cases["call"]].set_axis(cases.index)
         rivals = np.exp(cases["ratio"] - chosen["ratio"]) * (cases["cn"] != chosen["cn"])
         odds_against = np.bincount(cases["call"], rivals, len(best)) + 1e-12
-        return found.join(best[["cn", "probes", "log2", "ratio"]]).assign(cn_quality=PHRED * np.log1p(1 / odds_against))
+        return found.join(best[["cn", "probes", "log2", "ratio"]]).assign(
+            cn_quality=PHRED * np.log1p(1 / odds_against)
+        )
 
     def _with_samples(self, calls: pd.DataFrame) -> pd.DataFrame:
         first, sample = calls[["first", "sample"]].to_numpy(int).T
         of_samples = self.study.correction.of_samples
-        return calls.assign(**{name: of_samples(name, first, sample) for name in ("ploidy", "noise", "drift")})
+        return calls.assign(
+            **{name: of_samples(name, first, sample) for name in ("ploidy", "noise", "drift")}
+        )
 
     def _weigh(self, calls: pd.DataFrame) -> pd.DataFrame:
         return weigh_calls(calls, self.study.correction, self.platform, self.study.runner, self.probes)
@@ -118,6 +129,8 @@ def _quality(calls: pd.DataFrame, passed: NDArray[np.bool_]) -> NDArray:
     # A failed sample's call gains from the others, but adds to nobody's but its own.
     share = np.minimum((np.bincount(group, counted)[group] + ~counted) / n, 0.9)
     gain = np.logaddexp(0, ratio + np.log(share / (1 - share)))
-    evidence = np.bincount(group, gain * counted)[group] + gain * ~counted + n * np.log1p(-share) + _LOCUS_PRIOR
+    evidence = (
+        np.bincount(group, gain * counted)[group] + gain * ~counted + n * np.log1p(-share) + _LOCUS_PRIOR
+    )
     no_locus = -np.logaddexp(0, evidence)
     return -PHRED * np.minimum(np.logaddexp(no_locus, no_locus + evidence - gain), 0)

@@ -36,7 +36,7 @@ def _measure_block(calls: pd.DataFrame, ratios: Ratios, block: Block) -> Arrays:
     call, row = expand_ranges(*ends)
     rows, row = np.unique(row, return_inverse=True)
     if len(rows):
-        # A noisy probe is called both ways. Only the commoner way is left out, so the other side shows its noise.
+        # A noisy probe is called both ways. Only the commoner is left out, so the other shows its noise.
         direction = calls["direction"].to_numpy()[call]
         gained = np.bincount(row, direction) > 0
         commoner = (direction > 0) == gained[row]
@@ -53,7 +53,9 @@ def _measure_block(calls: pd.DataFrame, ratios: Ratios, block: Block) -> Arrays:
             sums += _moments(np.where(correction.passed[columns], z.clip(-_FURTHEST, _FURTHEST), np.nan), sd)
         n, precision, pull, below, above = sums
         shift = pull / np.maximum(precision * (1 + _PRIOR_SAMPLES / np.maximum(n, 1)), 1e-9)
-        spread = (np.maximum(below + above, 2 * np.where(gained, below, above)) + _PRIOR_SAMPLES) / (n + _PRIOR_SAMPLES)
+        spread = (np.maximum(below + above, 2 * np.where(gained, below, above)) + _PRIOR_SAMPLES) / (
+            n + _PRIOR_SAMPLES
+        )
         level[rows] += shift
         noise[rows] = np.sqrt(np.maximum(spread, 1)) + 0 * noise[rows]
     return {"level": level, "noise": noise}
@@ -62,4 +64,6 @@ def _measure_block(calls: pd.DataFrame, ratios: Ratios, block: Block) -> Arrays:
 def _moments(z: NDArray, sd: NDArray) -> list[NDArray]:
     present = ~np.isnan(z)
     z, weight = np.where(present, z, 0), np.where(present, 1 / sd, 0)
-    return [each.sum(axis=1) for each in (present, weight**2, z * weight, z.clip(max=0) ** 2, z.clip(min=0) ** 2)]
+    return [
+        each.sum(axis=1) for each in (present, weight**2, z * weight, z.clip(max=0) ** 2, z.clip(min=0) ** 2)
+    ]

@@ -1,4 +1,4 @@
-"""What all methods share: parameters that know their range, their published value and their spelling as text."""
+"""Parameters that know their range, their published value and their spelling as text."""
 
 import inspect
 import math

@@ -8,7 +8,8 @@ are put back.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from itertools import compress, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,17 +17,28 @@ from numpy.typing import NDArray
 from gpucnv.genome.intervals import expand_ranges
 from gpucnv.kernels.scales import response, to_log2, to_working
 from gpucnv.kernels.scan import own_intervals
+from gpucnv.kernels.spread import mean
 from gpucnv.methods.steps import Study
 from gpucnv.store.arrays import read_array
 from gpucnv.store.blocks import Arrays, in_threads
-from gpucnv.store.layout import Block
+from gpucnv.store.layout import Block, Tile
 from gpucnv.store.model import Correction
 
 _RUNS, _RUN = 64, 1024
 # A run of offsets is weighed as this log2 ratio against zero, and must reach these log odds.
 _SHIFT, _PENALTY = 0.3, 9.0
 # The most that one probe adds. Where samples differ more than noise explains, one probe may suffice.
-_MOST_SCORE, _MOST_VARIED_SCORE, _VARIED, _VERY_VARIED = 4.0, 12.0, 1.3, 2.0
+_MOST_SCORE, _MOST_VARIED_SCORE, _VARIED = 4.0, 12.0, 2.0
+# A shift that fewer samples than this lack is a quirk of the probes, or a CNV in the array's reference.
+_LEAST_DISSENT = 0.05
+
+
+class _Run(NamedTuple):
+    """Rows of a tile's view whose offsets are shifted to this level."""
+
+    tile: Tile
+    rows: slice
+    level: float
 
 
 @dataclass(frozen=True)
@@ -63,7 +75,7 @@ class Ratios:
         return self._restore(values, self.restored.take(rows, mode="clip"))
 
     def per_sample(self, measure: Callable[[NDArray], NDArray]) -> NDArray:
-        """Join what `measure` makes of (probes, samples) values: all up to 65,536 probes, else so many in runs."""
+        """Join what `measure` makes of (probes, samples) values: 65,536 probes at most, in spread runs."""
         layout = self.correction.layout
         first = np.linspace(0, layout.n_probes, _RUNS + 1).astype(int)
         rows = expand_ranges(first[:-1], np.minimum(first[:-1] + _RUN, first[1:]))[1]
@@ -81,22 +93,40 @@ class Ratios:
 def _shared_shifts(correction: Correction, unanimous: bool, block: Block) -> Arrays:
     offsets, noise = correction.probes.offsets(block), block.read(correction.probes.noise)
     weight, restored = block.read(correction.probes.weight), np.zeros(block.height, np.float32)
+    runs = []
     for tile in block.tiles():
-        baseline, offset, varied = correction.baselines[tile.kind], tile.cut(offsets), tile.cut(noise)
+        baseline, varied = correction.baselines[tile.kind], tile.cut(noise)
+        offset = tile.cut(offsets) + 0 * varied
         variance = max(baseline.prior_sd[0] ** 2 + baseline.offset_drift**2, 1e-4)
-        most = np.where(varied > _VERY_VARIED, _MOST_VARIED_SCORE, _MOST_SCORE)[:, None]
-        score = np.clip(
-            (np.outer(offset + 0 * varied, [-1, 1]) - _SHIFT / 2) * _SHIFT / variance, -most, most
-        )
+        most = np.where(varied > _VARIED, _MOST_VARIED_SCORE, _MOST_SCORE)[:, None]
+        score = np.clip((np.outer(offset, [-1, 1]) - _SHIFT / 2) * _SHIFT / variance, -most, most)
         score = np.nan_to_num(score * weight[tile.view, None]).astype(np.float32)
         sign = np.asarray(own_intervals(score, tile.stretch, _PENALTY)) @ [-1, 1]
+        for first, stop in pairwise(np.flatnonzero(np.diff(sign, prepend=0, append=0))):
+            if sign[first] and first < tile.own.stop and stop > tile.own.start:
+                runs.append(_Run(tile, slice(first, stop), float(mean(offset[first:stop]))))
 
-        run = np.cumsum(np.diff(sign, prepend=0) != 0)
-        level, usual_noise = (_run_means(each, run, ~np.isnan(varied)) for each in (offset, varied))
-        wanted = (sign != 0) & (unanimous | (usual_noise > _VARIED))
-        restored[block.within(tile.rows)] = np.where(wanted, level, 0)[tile.own]
+    if runs and not unanimous:
+        runs = list(compress(runs, _dissent(correction, block, runs) >= _LEAST_DISSENT))
+    for tile, rows, level in runs:
+        own = restored[block.within(tile.rows)]
+        own[max(rows.start - tile.own.start, 0) : rows.stop - tile.own.start] = level
     return {"restored": restored}
 
 
-def _run_means(values: NDArray, run: NDArray, present: NDArray) -> NDArray:
-    return (np.bincount(run, np.where(present, values, 0)) / np.maximum(np.bincount(run, present), 1))[run]
+def _dissent(correction: Correction, block: Block, runs: list[_Run]) -> NDArray:
+    """In each run, the share of passed samples that lie clearly nearer to zero than to the run's level."""
+    counts = np.zeros((len(runs), 2))
+    for columns in block.layout.sample_tiles():
+        values = block.read(correction.log2, columns, columns.stop - columns.start)
+        for count, (tile, rows, level) in zip(counts, runs, strict=True):
+            gain, noise = response(np.float32(level), correction.depth), correction.baselines[tile.kind].noise
+            means = mean(to_working(values[tile.view][rows], correction.depth) * gain)[
+                correction.passed[columns]
+            ]
+            error = noise[columns][correction.passed[columns]] / np.sqrt(rows.stop - rows.start)
+            count += (
+                (-np.sign(level) * means > np.maximum(abs(level) / 2, 3 * error)).sum(),
+                np.isfinite(means).sum(),
+            )
+    return counts[:, 0] / np.maximum(counts[:, 1], 1)

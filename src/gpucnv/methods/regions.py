@@ -23,7 +23,7 @@ class OwnRegions(Regions):
 
 @dataclass(frozen=True, kw_only=True)
 class Reciprocal(Regions):
-    """Group the calls of passed samples that overlap each other. A locus has the ends of its most typical call.
+    """Group the passed samples' calls by overlap. A locus has the ends of its most typical call.
 
     Parameters
     ----------

@@ -29,7 +29,11 @@ class Yardstick(NamedTuple):
 
 
 def weigh_calls(
-    calls: pd.DataFrame, correction: Correction, platform: Platform, runner: Runner, probes: Yardstick | None = None
+    calls: pd.DataFrame,
+    correction: Correction,
+    platform: Platform,
+    runner: Runner,
+    probes: Yardstick | None = None,
 ) -> pd.DataFrame:
     """Add ``probes``, the mean ``log2`` against the locus's level, and the log-likelihood ratio ``score``.
 
@@ -40,8 +44,16 @@ def weigh_calls(
     step = runner.step("Weighing calls", correction.step, platform, given, *probes or ())
     work = partial(_weigh_block, given, correction, platform, probes)
     parts = runner.map_blocks(work, correction.layout.blocks(), step)
-    sums = parts.table("sums").groupby("call")[_SUMS].sum().reindex(given.index, fill_value=0).set_axis(calls.index)
-    return calls.assign(probes=sums["probes"].astype(int), log2=sums["log2"] / sums["probes"], score=sums["score"])
+    sums = (
+        parts.table("sums")
+        .groupby("call")[_SUMS]
+        .sum()
+        .reindex(given.index, fill_value=0)
+        .set_axis(calls.index)
+    )
+    return calls.assign(
+        probes=sums["probes"].astype(int), log2=sums["log2"] / sums["probes"], score=sums["score"]
+    )
 
 
 def in_block(calls: pd.DataFrame, block: Block) -> tuple[pd.DataFrame, NDArray]:
@@ -63,9 +75,19 @@ def _weigh_block(
             continue
         call, row = expand_ranges(*ends)
         sample, cn, ploidy = (here[name].to_numpy(np.int32)[call] for name in ("sample", "cn", "ploidy"))
-        noise, level, strength = (here[name].to_numpy(np.float32)[call] for name in ("noise", "level", "strength"))
+        noise, level, strength = (
+            here[name].to_numpy(np.float32)[call] for name in ("noise", "level", "strength")
+        )
         log2 = read_array(correction.log2, (rows, columns))[row, sample - columns.start]
-        batched = log2, level + probe_level[row], coefficients[row, 0], probe_noise[row] * noise, strength, cn, ploidy
+        batched = (
+            log2,
+            level + probe_level[row],
+            coefficients[row, 0],
+            probe_noise[row] * noise,
+            strength,
+            cn,
+            ploidy,
+        )
         log2, score = in_batches(call_scores, _BATCH, batched, platform, correction.depth)
         parts = ~np.isnan(log2), np.nan_to_num(log2), score * weight[row]
         sums.append(np.column_stack([here.index, *(np.bincount(call, part, len(here)) for part in parts)]))

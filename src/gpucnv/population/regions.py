@@ -7,7 +7,7 @@ from gpucnv.genome.intervals import Integers, overlapping_rows
 
 
 def reciprocal_overlaps(a: Integers, b: Integers) -> tuple[Integers, Integers, NDArray[np.float64]]:
-    """The overlapping pairs of two (intervals, 2) arrays, and the share of the longer that they have in common."""
+    """The overlapping pairs of two (intervals, 2) arrays, and the share of the longer that is in both."""
     i, j = overlapping_rows(a, b)
     shared = np.minimum(a[i, 1], b[j, 1]) - np.maximum(a[i, 0], b[j, 0])
     return i, j, shared / np.maximum(np.diff(a)[i, 0], np.diff(b)[j, 0])

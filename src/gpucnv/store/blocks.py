@@ -3,12 +3,13 @@
 import hashlib
 import os
 import zipfile
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from time import perf_counter
 from typing import Any, TypeVar
 
 import jax
@@ -86,6 +87,16 @@ class Runner:
     device: Any
     progress: Progress | None = None
     folders: set[Path] = field(default_factory=set)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def timed(self, name: str) -> Iterator[None]:
+        """Compute on the device, and note the seconds taken, less those of any part timed by itself."""
+        began, noted = perf_counter(), sum(self.seconds.values())
+        self.seconds[name] = 0
+        with jax.default_device(self.device):
+            yield
+        self.seconds[name] = perf_counter() - began - (sum(self.seconds.values()) - noted)
 
     def step(self, label: str, *inputs: object) -> Step:
         """The step whose output follows from these parameters, keys, arrays, tables and earlier steps."""

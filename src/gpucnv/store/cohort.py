@@ -212,9 +212,9 @@ class Cohort:
 class CohortWriter:
     """Builds a store beside `path`, and moves it there when it is complete.
 
-    `probes` has ``chrom``, ``start``, ``end`` and optionally ``probe`` and ``gc``, in genome order. Every value
-    must be written before `finish`; whole tiles are fastest, and two threads must not share a tile.
-    Without a path, the store is a temporary folder that lives as long as the cohort.
+    `probes` has ``chrom``, ``start``, ``end`` and optionally ``probe`` and ``gc``, in genome order.
+    Every value must be written before `finish`; whole tiles are fastest, and two threads must not share
+    a tile. Without a path, the store is a temporary folder that lives as long as the cohort.
     """
 
     def __init__(

@@ -99,9 +99,9 @@ class Result:
         return read_signal(self._stored_signal(), region, columns)
 
     def signal_to_noise(self, events: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Each event's mean log2 ratio in SDs of its chromosome: ``before`` and ``after`` correction, and ``gain``.
+        """Each event's mean log2 ratio in SDs of its chromosome: ``before`` and ``after`` correction.
 
-        `events` has ``sample chrom start end``, which the answer repeats. The default is the calls.
+        ``gain`` is the difference. `events` has ``sample chrom start end``, and by default is the calls.
         """
         events = self.calls if events is None else events
         if lacking := [name for name in _EVENT if name not in events]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import zarr
@@ -13,7 +14,7 @@ from gpucnv.store.cohort import Region
 from gpucnv.store.layout import Layout
 
 # Short chromosomes share a strip up to the first size; long ones have their samples split to fit the second.
-_USUAL_VALUES, _MOST_VALUES = 1 << 21, 3 << 22
+_USUAL_VALUES, _MOST_VALUES = 5 << 20, 3 << 22
 _MOST_BATCHED = 32
 
 
@@ -46,11 +47,11 @@ def make_strips(layout: Layout) -> list[Strip]:
     longest, width = max(stop - first for first, stop, _ in chromosomes), layout.chunks[1]
     while width > 1 and longest * width > _MOST_VALUES:
         width = -(-width // 2)
-    groups = [[chromosomes[0]]]
-    for chromosome in chromosomes[1:]:
-        if (chromosome.stop - groups[-1][0].first) * width > _USUAL_VALUES:
-            groups.append([])
-        groups[-1].append(chromosome)
+    # Strips of about one size keep all workers busy to the end.
+    height = layout.n_probes / -(-layout.n_probes * width // _USUAL_VALUES)
+    groups = [
+        list(group) for _, group in groupby(chromosomes, lambda each: (each.first + each.stop) / 2 // height)
+    ]
     edges = [0, *(group[0].first for group in groups[1:]), layout.n_probes]
     return [
         Strip(tuple(group), slice(first, stop), columns)
@@ -62,7 +63,7 @@ def make_strips(layout: Layout) -> list[Strip]:
 def sample_batches(
     values: NDArray, length: int, budget: int, margin: int = 0
 ) -> Iterator[tuple[slice, NDArray]]:
-    """Columns of (probes, samples) values, as (samples, `length`) arrays of one shape and about `budget` values.
+    """Columns of (probes, samples) values, as (samples, `length`) arrays of about `budget` values.
 
     NaN fills the rest, and the first `margin` places of each row.
     """

@@ -2,28 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.errors import GpucnvError
 from gpucnv.methods.cbs.significance import Judge
 from gpucnv.methods.cbs.smoothing import smooth_outliers, trimmed_sd
 from gpucnv.methods.cbs.splitting import split_series
-from gpucnv.methods.cbs.undoing import undo_cuts
+from gpucnv.methods.cbs.undoing import median, undo_cuts
 from gpucnv.methods.grading import PublishedCaller
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.ratios import Ratios
+from gpucnv.methods.series import Series
 from gpucnv.methods.steps import Called, Study
 from gpucnv.store.blocks import Arrays
 from gpucnv.store.strips import Strip, make_strips
-
-_SEGMENT = np.dtype(
-    [(name, int) for name in ("sample", "first", "stop", "probes")] + [("mean", float), ("median", float)]
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +29,6 @@ class CBS(PublishedCaller):
     ----------
     alpha
         The significance level of a cut.
-    permutations
-        The most permutations of a piece of up to 200 probes. Longer pieces need none.
     min_width
         The fewest probes in a changed segment.
     smooth
@@ -49,19 +42,10 @@ class CBS(PublishedCaller):
 
     name: ClassVar[str] = "cbs"
     alpha: float = parameter(0.01, 0.00001, 0.5)
-    permutations: int = parameter(10_000, 100, 1_000_000)
     min_width: int = parameter(2, 2, 5)
     smooth: bool = True
     undo_sd: float = parameter(2.0)
     least_shift: float | None = parameter(0.15, 0.01, paper=None)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.alpha * self.permutations < 1:
-            raise GpucnvError(
-                f"{self.permutations:,} permutations cannot show a p-value of {self.alpha:g}. "
-                f"Set cbs.permutations to {int(np.ceil(1 / self.alpha)):,} or more."
-            )
 
     def call(self, study: Study) -> Called:
         ratios, step = Ratios.of(study), study.runner.step("Segmenting", study.correction.step, self)
@@ -77,37 +61,34 @@ class CBS(PublishedCaller):
 
     def _measure(self, values: NDArray) -> NDArray:
         """Each sample's median, and its noise before and after smoothing."""
-        series = [column[~np.isnan(column)] for column in np.ascontiguousarray(values.T)]
-        centre = [np.median(each) if len(each) else np.nan for each in series]
-        raw_sd = np.array([trimmed_sd(each) for each in series])
-        sd = [trimmed_sd(each) for each in smooth_outliers(series, raw_sd)] if self.smooth else raw_sd
-        return np.array([centre, raw_sd, sd])
+        series = Series.of([values])
+        centre, raw_sd = (np.array(list(map(measure, series))) for measure in (median, trimmed_sd))
+        if self.smooth:
+            smooth_outliers(series, raw_sd)
+        return np.array([centre, raw_sd, list(map(trimmed_sd, series))])
 
     def _segment_strip(self, ratios: Ratios, raw_sd: NDArray, sd: NDArray, strip: Strip) -> Arrays:
-        places, series = [], []
-        for chromosome, values in strip.each(ratios.read(strip.rows, strip.columns)):
-            for sample, column in enumerate(np.ascontiguousarray(values.T), strip.columns.start):
-                if not (missing := np.isnan(column)).all():
-                    places.append(
-                        (sample, chromosome.first, np.flatnonzero(missing) - np.arange(missing.sum()))
-                    )
-                    series.append(column[~missing])
+        chromosomes, parts = zip(*strip.each(ratios.read(strip.rows, strip.columns)), strict=True)
+        series, samples = Series.of(parts), np.arange(strip.columns.start, strip.columns.stop)
+        sample, origin = (
+            np.tile(samples, len(parts)),
+            np.repeat([each.first for each in chromosomes], len(samples)),
+        )
         if self.smooth:
-            series = smooth_outliers(series, raw_sd[[sample for sample, *_ in places]])
-        judge = Judge(self.alpha, self.permutations, self.min_width)
-        cuts = split_series(series, judge, ratios.correction.layout.kernel_values)
+            smooth_outliers(series, raw_sd[sample])
+        cuts = split_series(series, Judge(self.alpha, self.min_width), ratios.correction.layout.kernel_values)
 
-        segments = []
-        for (sample, origin, present_before), values, edges in zip(places, series, cuts, strict=True):
-            edges, medians = undo_cuts(values, edges, sd[sample], self.undo_sd, self.least_shift)
-            for (low, high), median in zip(pairwise(edges), medians, strict=True):
-                first, last = (
-                    origin + at + present_before.searchsorted(at, "right") for at in (low, high - 1)
-                )
-                segments.append(
-                    (sample, first, last + 1, high - low, values[low:high].mean(dtype=float), median)
-                )
-        return {"segments": np.array(segments, _SEGMENT)}
+        kept = []
+        for index, (values, own_cuts) in enumerate(zip(series, cuts, strict=True)):
+            segments = undo_cuts(values, own_cuts, sd[sample[index]], self.undo_sd, self.least_shift)
+            kept += [
+                (index, low, high, values[low:high].mean(dtype=float), level) for low, high, level in segments
+            ]
+        found = np.reshape(kept, (-1, 5)).T
+        which, low, high = found[:3].astype(int)
+        first, last = (origin[which] + series.row(which, at) for at in (low, high - 1))
+        table = {"sample": sample[which], "first": first, "stop": last + 1, "probes": high - low}
+        return {"segments": pd.DataFrame({**table, "mean": found[3], "median": found[4]})}
 
 
 def _table(segments: pd.DataFrame, study: Study) -> pd.DataFrame:

@@ -1,105 +1,150 @@
-"""Whether a piece's best arc is more than chance, and which of its two cuts stand."""
+"""Whether a piece's best arc is more than chance, and which of its two cuts stand.
+
+These are DNAcopy's tests, but its permutations are replaced by their saddlepoint approximation,
+from each piece's own values. So heavy tails count as they do there, and nothing is random.
+"""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucnv.kernels.arc_tails import SHORT_ARC, long_arc_tail, short_arc_tail, sum_tails
-from gpucnv.kernels.arcs import EVERY_ARC, best_arcs
+from gpucnv.kernels.arc_tails import SHORT_ARC, arc_widths, leading_share, long_arc_tail
+from gpucnv.kernels.arcs import Arcs
+from gpucnv.kernels.saddlepoint import sum_tails
+from gpucnv.store.blocks import in_batches, take
 
+# In longer pieces, DNAcopy permutes for short arcs only.
 _MOST_PERMUTED = 200
-_NO_SPLIT, _SURE_SPLIT, _SURE_CUT, _SURE_WIDTH = 0.1, 7.0, 5.0, 10
-_TIE = 0.99999
-_BATCH, _SHORTEST = 128, 32
-# Permuting stops once the count is this many SDs from what a p-value of alpha would give.
-_ACCEPT_SDS, _REJECT_SDS = 2.3, 4.0
+# Statistics that need no test, if they are over enough values.
+_SURE_SPLIT, _SURE_CUT, _SURE_WIDTH = 7.0, 5.0, 10
+_BINS, _VALUES_PER_LANE = 64, 1 << 12
+_log_factorial = np.vectorize(lambda n: math.lgamma(n + 1), otypes=[float])
 
 
-def arc_shape(n: int, budget: int = 0) -> tuple[int, int]:
-    """The shape that `best_arcs` takes for pieces of `n` values. Short ones are batched like permutations."""
-    length = max(1 << (n - 1).bit_length(), _SHORTEST)
-    return _BATCH if length <= EVERY_ARC else max(budget // (4 * length), 1), length * 3 // 2
+class _Sides(NamedTuple):
+    """A range of the values, cut in two: the `width` of the smaller side, and sums of squares."""
+
+    first: NDArray
+    n: NDArray
+    width: NDArray
+    between: NDArray
+    total: NDArray
+    lowest: NDArray
+    highest: NDArray
+
+    @property
+    def t(self) -> NDArray:
+        within = np.where(self.total <= self.between + 1e-4, 1, self.total - self.between)
+        return np.sqrt(self.between * (self.n - 2) / within)
+
+    @property
+    def z(self) -> NDArray:
+        return np.sqrt(self.between * (self.n - 1) / np.maximum(self.total, 1e-30))
+
+    @property
+    def same_draw(self) -> NDArray:
+        """The chance of drawing just the smaller side's values again."""
+        return np.exp(
+            _log_factorial(self.width) + _log_factorial(self.n - self.width) - _log_factorial(self.n)
+        )
 
 
 @dataclass(frozen=True)
 class Judge:
     alpha: float
-    permutations: int
     min_width: int
 
-    def cuts(self, pieces: list[NDArray], low: NDArray, high: NDArray, squares: NDArray) -> list[list[int]]:
-        """For centred pieces and their best arcs, the cuts that stand."""
-        n = np.array([len(each) for each in pieces])
-        total = np.array([np.einsum("i,i", each, each, dtype=float) for each in pieces])
-        t = np.sqrt(squares * (n - 2) / np.where(total <= squares + 1e-4, 1, total - squares))
-        width = np.minimum(high - low, n - high + low)
-        sure = (t >= _SURE_SPLIT) & (width >= _SURE_WIDTH)
-        # The tail formula falls again toward a t of zero, where no arc is significant.
-        long = np.where(n > _MOST_PERMUTED, long_arc_tail(np.maximum(t, 2), np.maximum(n, _MOST_PERMUTED)), 0)
-        cuts: list[list[int]] = [[] for _ in pieces]
-        for at in np.flatnonzero((t > _NO_SPLIT) & (sure | (long <= self.alpha))):
-            if sure[at] or self._splits(pieces[at], squares[at] * _TIE, int(width[at]), long[at]):
-                cuts[at] = self._standing(pieces[at], int(low[at]), int(high[at]))
-        return cuts
+    def standing(
+        self, flat: NDArray, first: NDArray, n: NDArray, arcs: Arcs, budget: int
+    ) -> tuple[NDArray, NDArray]:
+        """Whether the low and the high cut of each piece's arc stand."""
+        lanes, sums, totals = budget // _VALUES_PER_LANE, arcs.sums.astype(float), arcs.totals.astype(float)
+        sizes = np.column_stack([arcs.low, arcs.high - arcs.low, n - arcs.high])
+        width = np.minimum(sizes[:, 1], n - sizes[:, 1])
+        whole = _Sides(
+            first, n, width, arcs.squares.astype(float), totals.sum(axis=1), arcs.lowest, arcs.highest
+        )
+        splits = self._splits(flat, whole, lanes)
 
-    def _splits(self, centred: NDArray, squares: float, width: int, long_tail: float) -> bool:
-        n = len(centred)
-        if n > _MOST_PERMUTED:
-            return short_arc_tail(centred, squares, self.min_width) + long_tail <= self.alpha
-        # This many permutations keep the arc's own values together.
-        if n / math.comb(n, width) > 2 * self.alpha:
-            return False
-
-        def as_good(permuted: NDArray) -> int:
-            sums = np.cumsum(permuted, axis=1).take(np.arange(-1, arc_shape(n)[1] - 1), axis=1, mode="wrap")
-            return int(
+        tested = np.flatnonzero(splits & (arcs.low > 0))
+        cuts = []
+        for start, pair in ((first, slice(0, 2)), (first + arcs.low, slice(1, 3))):
+            size, level = sizes[tested, pair], sums[tested, pair]
+            of_mean = level.sum(axis=1) ** 2 / size.sum(axis=1)
+            between = np.maximum((level**2 / size).sum(axis=1) - of_mean, 0)
+            total = totals[tested, pair].sum(axis=1) - of_mean
+            cuts.append(
                 (
-                    np.asarray(best_arcs(sums, np.full(_BATCH, n, np.int32), self.min_width)[2]) >= squares
-                ).sum()
+                    start[tested],
+                    size.sum(axis=1),
+                    size.min(axis=1),
+                    between,
+                    total,
+                    arcs.lowest[tested],
+                    arcs.highest[tested],
+                )
             )
+        low, high = np.zeros(len(n), bool), splits
+        both = _Sides(*map(np.concatenate, zip(*cuts, strict=True)))
+        low[tested], high[tested] = np.split(self._differ(flat, both, lanes), 2)
+        return low, high
 
-        return self._is_rare(centred, n, as_good)
+    def _splits(self, flat: NDArray, arcs: _Sides, lanes: int) -> NDArray[np.bool_]:
+        splits = (arcs.t >= _SURE_SPLIT) & (arcs.width >= _SURE_WIDTH)
+        at = np.flatnonzero(~splits & (arcs.t > _least_t(self.alpha)[np.minimum(arcs.n, _MOST_PERMUTED) - 1]))
+        n = arcs.n[at]
+        long = np.where(n > _MOST_PERMUTED, long_arc_tail(arcs.t[at], np.maximum(n, _MOST_PERMUTED)), 0)
+        at, long = at[long <= self.alpha], long[long <= self.alpha]
+        if len(at):
+            arcs = take(arcs, at)
+            width, count = arc_widths(
+                arcs.n, self.min_width, np.where(arcs.n > _MOST_PERMUTED, SHORT_ARC, arcs.n // 2)
+            )
+            tail, variance = _tails(flat, arcs, width, lanes)
+            clumps = (count * tail * leading_share(arcs.t, arcs.z, variance, width, arcs.n)).sum(axis=(0, 1))
+            splits[at] = _with_ties(long - np.expm1(-clumps), arcs.n * arcs.same_draw) <= self.alpha
+        return splits
 
-    def _standing(self, centred: NDArray, low: int, high: int) -> list[int]:
-        if low == 0:
-            return [high]
-        return [low] * self._differ(centred[:high], low) + [high] * self._differ(centred[low:], high - low)
-
-    def _differ(self, values: NDArray, cut: int) -> bool:
-        """The two-sided permutation test of the means on either side of a cut."""
-        n, width = len(values), min(cut, len(values) - cut)
-        if width == 1:
-            return False
-        centred = values - np.float32(values.mean(dtype=float))
-        size = abs((centred[:cut] if cut == width else centred[cut:]).sum(dtype=float)) * _TIE
-        squares, total = size**2 * n / (width * (n - width)), np.einsum("i,i", centred, centred, dtype=float)
-        z_squared = squares * (n - 1) / max(total, 1e-30)
-        if squares * (n - 2) > _SURE_CUT**2 * (total - squares) and width >= _SURE_WIDTH:
-            return True
-        if z_squared * self.alpha >= 1:  # Chebyshev's bound.
-            return True
-        if n <= _MOST_PERMUTED:
-            return self._is_rare(centred, width, lambda drawn: int((np.abs(drawn.sum(axis=1)) >= size).sum()))
-        if width > SHORT_ARC or z_squared < 0.1:
-            return math.erfc(math.sqrt(z_squared / 2)) <= self.alpha
-        return bool(sum_tails(centred, np.full(width, size))[-1] <= self.alpha)
-
-    def _is_rare(self, values: NDArray, width: int, count: Callable[[NDArray], int]) -> bool:
-        """Whether at most a share alpha of permutations, cut to their first `width` values, pass `count`."""
-        seen, batches = 0, -(-self.permutations // _BATCH)
-        for batch in range(batches):
-            seen += count(values[_orders(len(values), batch)[:, :width]])
-            expected = self.alpha * _BATCH * (batch + 1)
-            if not -_ACCEPT_SDS < (seen - expected) / math.sqrt(expected) < _REJECT_SDS:
-                break
-        return seen <= expected
+    def _differ(self, flat: NDArray, sides: _Sides, lanes: int) -> NDArray[np.bool_]:
+        """The two-sided test of the means on either side of one cut."""
+        possible = (sides.width > 1) & (sides.same_draw <= self.alpha) & (sides.z > 0.5)
+        sure = (sides.t > _SURE_CUT) & (sides.width >= _SURE_WIDTH)
+        differ = possible & (sure | (sides.z**2 * self.alpha >= 1))  # The latter is Chebyshev's bound.
+        if len(at := np.flatnonzero(possible & ~differ)):
+            sides = take(sides, at)
+            tail = _tails(flat, sides, sides.width[None], lanes)[0].sum(axis=(0, 1))
+            differ[at] = _with_ties(tail, sides.same_draw) <= self.alpha
+        return differ
 
 
-@lru_cache(maxsize=2048)
-def _orders(n: int, batch: int) -> NDArray[np.uint8]:
-    """Every piece of a length meets the same permutations, so no result depends on what else is in the run."""
-    return np.random.default_rng([n, batch]).random((_BATCH, n), np.float32).argsort(axis=1).astype(np.uint8)
+def _with_ties(tail: NDArray, tie: NDArray) -> NDArray:
+    """A saddlepoint counts only half the chance of a tie, and no p-value is less than all of it."""
+    return np.maximum(tail + tie / 2, tie)
+
+
+@cache
+def _least_t(alpha: float) -> NDArray:
+    """By the number of values: a piece's arcs are worth more than that many separate tests."""
+    return np.array([-NormalDist().inv_cdf(alpha / (2 * n)) for n in range(1, _MOST_PERMUTED + 1)])
+
+
+def _tails(flat: NDArray, sides: _Sides, width: NDArray, lanes: int) -> tuple[NDArray, NDArray]:
+    """`sum_tails` at each range's own z."""
+    counts = np.empty((len(sides.n), _BINS), np.float32)
+    scale = (_BINS - 1) / (sides.highest - sides.lowest)
+    zero = sides.lowest - 0.5 / scale
+    for row, (first, n) in enumerate(zip(sides.first.tolist(), sides.n.tolist(), strict=True)):
+        bins = ((flat[first : first + n] - zero[row]) * scale[row]).astype(np.intp)
+        counts[row] = np.bincount(bins, minlength=_BINS)[:_BINS]
+
+    def lanes_last(*batch: NDArray) -> list[NDArray]:
+        return [np.asarray(each).T for each in sum_tails(*(each.T for each in batch))]
+
+    per_range = (each.astype(np.float32) for each in (counts, width.T, (sides.z + 0 * width).T))
+    tail, variance = in_batches(lanes_last, lanes, tuple(per_range))
+    return tail.T, variance.T

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from gpucnv.kernels.arcs import beyond_neighbours
 from gpucnv.kernels.spread import quantile
+from gpucnv.methods.series import Series
 from gpucnv.store.layout import pad
 
 # The largest 5% of steps are left out, and this factor makes up for them in normal noise.
@@ -22,24 +23,16 @@ def trimmed_sd(values: NDArray) -> float:
     return float(np.sqrt(_INFLATION * squares.mean(dtype=float) / 2))
 
 
-def smooth_outliers(series: list[NDArray], sd: NDArray) -> list[NDArray]:
-    """Copies of the series, in which a value far beyond all its neighbours lies just beyond their median."""
-    gap = np.full(_REACH, np.nan, np.float32)
-    flat = np.concatenate([gap, *(part for each in series for part in (each, gap))])
-    firsts = np.cumsum([_REACH, *(len(each) + _REACH for each in series)])
-    excess = np.concatenate(
-        [
-            np.asarray(
-                beyond_neighbours(pad(flat[low : low + _BATCH + 2 * _REACH], _BATCH + 2 * _REACH), _REACH)
-            )[_REACH:-_REACH]
-            for low in range(0, len(flat), _BATCH)
-        ]
-    )
-    at = np.flatnonzero(np.abs(excess) > _OUTLIER_SDS * sd.min(initial=np.inf))
-    excess, own_sd = excess[at], sd[np.searchsorted(firsts, at + _REACH, "right") - 1]
+def smooth_outliers(series: Series, sd: NDArray) -> None:
+    """Move each value that lies far beyond all its neighbours to just beyond their median, in place."""
+    flat, bar, found = series.flat, _OUTLIER_SDS * sd[series.length > 1].min(initial=np.inf), []
+    for low in range(0, len(flat), _BATCH):
+        around = pad(flat[low : low + _BATCH + 2 * _REACH], _BATCH + 2 * _REACH)
+        excess = np.asarray(beyond_neighbours(around, _REACH))[_REACH:-_REACH]
+        at = np.flatnonzero(np.abs(excess) > bar)
+        found.append((low + _REACH + at, excess[at]))
+    at, excess = map(np.concatenate, zip(*found, strict=True))
+    own_sd = sd[series.first.searchsorted(at, "right") - 1]
     outlier = np.abs(excess) > _OUTLIER_SDS * own_sd
-    windows = flat[at[outlier, None] + np.arange(2 * _REACH + 1)]
-    flat[at[outlier] + _REACH] = (
-        quantile(windows, axis=1) + (_SMOOTHED_SDS * own_sd * np.sign(excess))[outlier]
-    )
-    return [flat[first : first + len(each)] for first, each in zip(firsts, series, strict=False)]
+    windows = flat[at[outlier, None] + np.arange(-_REACH, _REACH + 1)]
+    flat[at[outlier]] = quantile(windows, axis=1) + (_SMOOTHED_SDS * own_sd * np.sign(excess))[outlier]

@@ -207,7 +207,11 @@ class CNVmix(PublishedCaller):
 def _measure(ratios: Ratios, rescale: bool) -> _Cohort:
     """Rescale the arrays if asked, and see what a usual clone then looks like."""
     passed = ratios.correction.passed
-    size = ratios.per_sample(lambda values: quantile(np.abs(values))) if rescale else np.ones(len(passed), np.float32)
+    size = (
+        ratios.per_sample(lambda values: quantile(np.abs(values)))
+        if rescale
+        else np.ones(len(passed), np.float32)
+    )
     cohort = _Cohort(ratios, quantile(size[passed]) / np.where(size > 0, size, np.nan))
     n_probes = ratios.correction.layout.n_probes
     values = cohort.read(np.unique(np.linspace(0, n_probes - 1, _PILOT_CLONES).astype(int)))[:, passed]

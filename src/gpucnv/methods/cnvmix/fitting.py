@@ -12,7 +12,7 @@ _MOST_TIE_LEVELS = 2000
 
 
 class Search(NamedTuple):
-    """Try up to so many `components`, or until `patience` more have not helped, with no variance under `floor`."""
+    """Up to so many `components`, or until `patience` more have not helped; no variance under `floor`."""
 
     components: int = 9
     patience: int = 9
@@ -20,7 +20,7 @@ class Search(NamedTuple):
 
 
 class Best(NamedTuple):
-    """Per clone. `mixture` has a share of 0 for components that it lacks, and `gain` is BIC less that of one."""
+    """Per clone. Absent components have a share of 0, and `gain` is the BIC less that of one."""
 
     components: NDArray[np.int64]
     pooled: NDArray[np.bool_]
@@ -30,7 +30,7 @@ class Best(NamedTuple):
 
 
 def fit_mixtures(values: NDArray, search: Search, capacity: int, lanes: int) -> Best:
-    """Fit up to `capacity` rows of (clones, samples) values, skipping NaN. A constant clone gets no component."""
+    """Fit up to `capacity` rows of (clones, samples) values, skipping NaN. A constant one gets no fit."""
     ordered = np.sort(values, axis=1).astype(float)
     n, distinct = (~np.isnan(ordered)).sum(axis=1), 1 + (np.diff(ordered) > 0).sum(axis=1)
     padded = pad(pad(values, padded_width(values.shape[1]), axis=1), capacity)

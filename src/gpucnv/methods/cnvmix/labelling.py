@@ -14,7 +14,7 @@ _LEAST_NORMAL_SHARE = 0.05
 
 
 class Clusters(NamedTuple):
-    """(components, clones) mixtures in order of their means, NaN for absent ones, and each sample's component."""
+    """(components, clones) mixtures by mean, which is NaN if absent; and each sample's component."""
 
     mixture: Gaussians
     member: NDArray[np.intp]
@@ -50,8 +50,10 @@ def by_component(clusters: Clusters, least_shift: float) -> NDArray[np.int8]:
     return (mean > least_shift).astype(np.int8) - (mean < -least_shift)
 
 
-def by_cluster(values: NDArray, clusters: Clusters, least_shift: float, separation: float) -> NDArray[np.int8]:
-    """Against the cluster nearest zero, once neighbouring components under `separation` SDs apart are merged."""
+def by_cluster(
+    values: NDArray, clusters: Clusters, least_shift: float, separation: float
+) -> NDArray[np.int8]:
+    """Against the cluster nearest zero, once components under `separation` SDs apart are merged."""
     share, mean, variance = clusters.mixture
     # Carriers scatter more than others do, so of two components the narrower sets the scale.
     apart = np.diff(mean, axis=0) > separation * np.sqrt(np.minimum(variance[1:], variance[:-1]))

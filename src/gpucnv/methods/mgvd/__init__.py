@@ -1,4 +1,4 @@
-"""MGVD (Park et al. 2011): cut all samples at shared breakpoints, and look for segments with several levels."""
+"""MGVD (Park et al. 2011): cut all samples at shared breakpoints, and find segments of several levels."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -90,11 +90,13 @@ class MGVD(PublishedCaller):
         super().__post_init__()
         if self.window is not None and self.window % 2 == 0:
             raise GpucnvError(
-                f"mgvd.window is {self.window}, and must be odd. Choose {self.window - 1} or {self.window + 1}."
+                f"mgvd.window is {self.window}, and must be odd. "
+                f"Choose {self.window - 1} or {self.window + 1}."
             )
         if self.score >= self.outlier and not self.keep_outliers:
             raise GpucnvError(
-                f"mgvd.score is {self.score:g}, which leaves no zone. Choose less than mgvd.outlier, {self.outlier:g}."
+                f"mgvd.score is {self.score:g}, which leaves no zone. "
+                f"Choose less than mgvd.outlier, {self.outlier:g}."
             )
 
     def call(self, study: Study) -> Called:

@@ -19,7 +19,7 @@ _LEAST_RESCALED = 200
 
 @dataclass(frozen=True)
 class Evidence:
-    """A block's sums over the passed samples: for comparing `disjoint` windows, or else neighbouring columns."""
+    """A block's sums over the passed samples: to compare `disjoint` windows, or neighbouring columns."""
 
     ratios: Ratios
     window: int
@@ -66,7 +66,7 @@ def column_cuts(evidence: NDArray, correlation: float, distance: float) -> NDArr
 
 
 def step_cuts(evidence: NDArray, window: int, tail: float, layout: Layout) -> NDArray[np.bool_]:
-    """Whether a segment starts at each probe: at the peaks of χ². Wider windows add what narrower ones missed."""
+    """Whether a segment starts at each probe: at peaks of χ². Wide windows add what narrow ones missed."""
     rows = np.arange(layout.n_probes)
     stretch, cuts = layout.stretch(rows), np.zeros(layout.n_probes, bool)
     for width, squares, degrees in zip(step_widths(window), *evidence, strict=True):

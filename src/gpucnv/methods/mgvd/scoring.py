@@ -22,7 +22,7 @@ def flag(centroids: NDArray, cutoff: NDArray | float) -> NDArray[np.int8]:
 
 
 def score(centroids: NDArray, flags: NDArray) -> NDArray:
-    """The sum of the centroids' distances, weighted up where they lie to one side. The weight is reconstructed."""
+    """The sum of the centroids' distances, with a reconstructed weight for lying to one side."""
     return (1 + np.abs(flags.sum(axis=-1))) * 2 * np.ptp(centroids, axis=-1)
 
 

@@ -1,0 +1,47 @@
+"""Many samples' chromosomes in one array, without their missing values."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+# No caller looks further than this along a series.
+_GAP = 10
+
+
+@dataclass(frozen=True)
+class Series:
+    """`flat` holds each series' `length` values from its `first` place on, with NaN around them."""
+
+    flat: NDArray[np.float32]
+    first: NDArray[np.int64]
+    length: NDArray[np.int64]
+    _dropped_before: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, parts: Sequence[NDArray]) -> Self:
+        """A series for each column of each (probes, samples) part, in that order."""
+        columns = [column for part in parts for column in np.ascontiguousarray(part.T)]
+        flat = np.full(sum(len(column) + _GAP for column in columns) + _GAP, np.nan, np.float32)
+        edges, dropped = [_GAP], []
+        for column in columns:
+            missing = np.isnan(column)
+            gaps = np.flatnonzero(missing)
+            flat[edges[-1] : edges[-1] + len(column) - len(gaps)] = column[~missing] if len(gaps) else column
+            dropped.append(edges[-1] + gaps - np.arange(len(gaps)))
+            edges.append(edges[-1] + len(column) - len(gaps) + _GAP)
+        return cls(flat[: edges[-1]], np.array(edges[:-1]), np.diff(edges) - _GAP, np.concatenate(dropped))
+
+    def __iter__(self) -> Iterator[NDArray]:
+        return (self.flat[first : first + n] for first, n in zip(self.first, self.length, strict=True))
+
+    def row(self, series: NDArray, at: NDArray) -> NDArray:
+        """Which of its column's probes each series' value at this index was."""
+        first = self.first[series]
+        return (
+            at
+            + self._dropped_before.searchsorted(first + at, "right")
+            - self._dropped_before.searchsorted(first)
+        )
