@@ -10,3 +10,9 @@ def data():
     if not os.environ.get("GPUCNV_DATA"):
         pytest.skip("GPUCNV_DATA is not set, so there is no real data to test on")
     return Path(os.environ["GPUCNV_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def answers():
+    """The folder of R's answers on simulated inputs, with the scripts that made them."""
+    return Path(__file__).with_name("reference")

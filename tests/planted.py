@@ -9,11 +9,11 @@ LEVELS = np.array([-3.5, -0.55, 0, 0.35, 0.6])
 
 
 class Planted:
-    def __init__(self, samples=16, chromosomes=None, noise=0.1, seed=0):
+    def __init__(self, samples=16, chromosomes=None, noise=0.1, seed=0, spacing=SPACING):
         chromosomes = chromosomes or {"1": 1500, "2": 1500}
         self.rng = np.random.default_rng(seed)
         self.chrom = np.repeat(list(chromosomes), list(chromosomes.values()))
-        self.pos = np.concatenate([SPACING * np.arange(1, n + 1) for n in chromosomes.values()])
+        self.pos = np.concatenate([spacing * np.arange(1, n + 1) for n in chromosomes.values()])
         self.signal = self.rng.normal(0, noise, (len(self.pos), samples))
         self.names = [f"s{number}" for number in range(samples)]
 
@@ -27,6 +27,9 @@ class Planted:
 
     def run(self, out, **options):
         return gpucnv.run(self.cohort(**options), out)
+
+    def call(self, out, **methods):
+        return gpucnv.run(self.cohort(), out, **methods)
 
     def events(self, result):
         """The calls as (sample, first row, stop row, cn)."""

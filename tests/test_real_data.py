@@ -1,4 +1,4 @@
-"""The default run on public data, with no option set for any of it."""
+"""Runs on public data, with no parameter set for any of it."""
 
 import pandas as pd
 import pytest
@@ -83,13 +83,15 @@ def test_penncnvs_trio(data, tmp_path):
     assert result.samples["sex"].tolist() == ["M", "F", "M"]
 
 
+def karyotypes(data):
+    truth = table(data / "coriell-bac/truth.tsv").query("n_probes >= 9")
+    cn = truth["status"].map({"Trisomy": 3, "Monosomy": 1})
+    return truth.assign(cn=cn, type=cn.map({3: "gain", 1: "loss"}), start=(truth["start"] - 1).clip(0))
+
+
 def test_coriell_karyotypes(data, tmp_path):
     result = gpucnv.run(data / "coriell-bac/log2.tsv.gz", tmp_path)
-    calls, truth = result.calls, table(data / "coriell-bac/truth.tsv").query("n_probes >= 9")
-    truth = truth.assign(
-        cn=truth["status"].map({"Trisomy": 3, "Monosomy": 1}), start=(truth["start"] - 1).clip(0)
-    )
-    truth["type"] = truth["cn"].map({3: "gain", 1: "loss"})
+    calls, truth = result.calls, karyotypes(data)
     comparison = gpucnv.compare(result, truth)
     assert (len(truth), comparison.events.matched, comparison.cn_agreement) == (20, 20, 1)
     for event in truth.itertuples():
@@ -128,3 +130,31 @@ def test_spiked_cnvs(chr21, tmp_path, max_carriers, least_f1):
     assert (
         2 * sum(each.matched for each in events) / sum(each.called + each.true for each in events) >= least_f1
     )
+
+
+@pytest.mark.parametrize(
+    "methods",
+    [{"caller": caller} for caller in ("cnvfinder", "cnvmix", "mgvd", "cbs")]
+    + [{"caller": "cbs", "waves": waves} for waves in ("loess", "none")],
+    ids=str,
+)
+def test_no_published_method_erases_a_karyotype(data, tmp_path, methods):
+    result = gpucnv.run(data / "coriell-bac/log2.tsv.gz", tmp_path, **methods)
+    assert gpucnv.compare(result, karyotypes(data)).events.matched == 20
+
+
+def test_cbs_and_mixtures_give_hapmaps_genotypes(data, tmp_path):
+    folder = data / "hapmap-illumina"
+    result = gpucnv.run(folder / "log2.tsv.gz", tmp_path, caller="cbs", genotyper="mixture")
+    assert right_genotypes(result, folder / "truth.tsv", "HM3_CNP_850") == (69, 69)
+
+
+@pytest.mark.parametrize("platform", ["affymetrix", "agilent", "nimblegen"])
+def test_loess_flattens_real_waves(data, tmp_path, platform):
+    result = gpucnv.run(data / f"waves-chr15/{platform}.tsv.gz", tmp_path, waves="loess", until="correct")
+    signal = result.signal("15")
+    before, after = (
+        values.iloc[:, 0].groupby(values.index // 500).median().std()
+        for values in (signal.raw, signal.corrected)
+    )
+    assert after < 0.5 * before

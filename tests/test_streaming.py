@@ -33,7 +33,11 @@ def copy_of(cohort, order):
     )
     sheet = cohort.samples.iloc[order]
     return gpucnv.from_arrays(
-        read_array(cohort.signal)[:, order], chrom=chrom, pos=read_array(cohort.end), samples=sheet
+        read_array(cohort.signal)[:, order],
+        chrom=chrom,
+        pos=read_array(cohort.end),
+        gc=cohort.gc[:],
+        samples=sheet,
     )
 
 

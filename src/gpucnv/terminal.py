@@ -54,8 +54,9 @@ def show_result(result: "Result") -> None:
     kept = calls["type"][calls["filter"] == "PASS"]
     found = f"Found {_count(len(calls), 'call')} at {_count(len(result.loci), 'locus', 'loci')}"
     kinds = [_count((kept == "loss").sum(), "loss", "losses"), _count((kept == "gain").sum(), "gain")]
-    if len(kept) < len(calls):
-        kinds.append(f"{len(calls) - len(kept):,} in failed samples")
+    failed = calls["filter"].str.contains("failed_sample").sum()
+    marked = {"in failed samples": failed, "at variants of the reference": len(calls) - len(kept) - failed}
+    kinds += [f"{number:,} {why}" for why, number in marked.items() if number]
     _say(f"{found}: {', '.join(kinds)}", "bold")
     size, seconds = _size(record["probes"]["used"], len(samples)), sum(record["seconds"].values())
     _say(f"{size}; the steps took {seconds:,.1f} s on {record['device']}")

@@ -17,8 +17,8 @@ PASSES = 4
 BINS_PER_TILE = 8
 # Past this tile, every window is fitted on bins: a band would cost more, and change nothing visible.
 _WIDEST_BAND = 512
-# In bins. A tile is at least half a window, so a window can stretch to 2.5 times its width or more.
-_FURTHEST = 20
+# In bins. A tile is at least half a window, so a window can stretch to 8 times its width or more.
+_FURTHEST = 64
 # A window that stretches by less than this share counts as the shared one.
 _SAME_WIDTH = 0.1
 _LEAST_FILLED = 0.25
@@ -52,12 +52,15 @@ def robust_loess(values: jax.Array, kept: jax.Array, n: jax.Array, window: jax.A
     half_width, within_reach = _stretched_widths(per_bin, needed, tile)
     shared = jnp.abs(half_width * tile - window / 2) <= _SAME_WIDTH * window / 2
     supported = (per_bin > 0) & (within_reach >= _LEAST_FILLED * needed)
+    furthest = jnp.minimum(jnp.where(per_bin > 0, half_width, 0).max() * BINS_PER_TILE + 2, _FURTHEST).astype(
+        int
+    )
     use_band = (spread_bins(shared.astype(jnp.float32), tile) > 0.99) | (count(kept) == n)[:, None]
 
     def refit(index: jax.Array, state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         fit, on_bins = state
         v = lax.cond(index > 0, lambda: _robustness(values - fit, kept), lambda: weight)
-        on_bins = _line(_stretched_sums(v, v * values, half_width, tile), on_bins)
+        on_bins = _line(_stretched_sums(v, v * values, half_width, furthest, tile), on_bins)
         bridged = lax.cond(index == PASSES - 1, lambda: _bridge(on_bins, supported), lambda: on_bins)
         fit = spread_bins(bridged, tile)
         if tile <= _WIDEST_BAND:
@@ -177,7 +180,9 @@ def _stretched_widths(per_bin: jax.Array, needed: jax.Array, tile: int) -> tuple
     return bins / BINS_PER_TILE, held
 
 
-def _stretched_sums(v: jax.Array, vy: jax.Array, half_width: jax.Array, tile: int) -> _Sums:
+def _stretched_sums(
+    v: jax.Array, vy: jax.Array, half_width: jax.Array, furthest: jax.Array, tile: int
+) -> _Sums:
     own = _Sums(*(bin_sums(each, tile, power) for each, power in ((v, 0), (v, 1), (v, 2), (vy, 0), (vy, 1))))
     padded = _Sums(*map(_pad_bins, own))
 
@@ -194,7 +199,7 @@ def _stretched_sums(v: jax.Array, vy: jax.Array, half_width: jax.Array, tile: in
         )
         return jax.tree.map(lambda old, new: old + _tricube(away / half_width) * new, total, moved)
 
-    return lax.fori_loop(1, _FURTHEST + 1, add, own)
+    return lax.fori_loop(1, furthest + 1, add, own)
 
 
 def _bridge(on_bins: jax.Array, supported: jax.Array) -> jax.Array:

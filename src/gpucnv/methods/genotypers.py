@@ -18,6 +18,7 @@ from gpucnv.store.arrays import read_array, spans
 from gpucnv.store.blocks import Arrays
 from gpucnv.store.findings import MISSING_GENOTYPE, UNKNOWN_QUALITY
 from gpucnv.store.genotypes import genotype_arrays
+from gpucnv.store.model import Correction
 
 # A sample has no genotype if it lacks all of this many probes, spread over the locus.
 _CHECKED_PROBES = 8
@@ -63,7 +64,7 @@ class Overlap(Genotyper):
 
         step = study.runner.step("Genotyping by overlap", study.correction.step, ends, pairs)
         genotyped = Genotyped(*genotype_arrays(step, len(ends), study.cohort.n_samples), called.model)
-        work = partial(_fill, genotyped, ends, pairs, study)
+        work = partial(_fill, genotyped, ends, pairs, study.correction, study.sex)
         study.runner.map_blocks(work, spans(len(ends), genotyped.copies.chunks[0]), step)
         return genotyped
 
@@ -76,10 +77,17 @@ def _covering(calls: pd.DataFrame, loci: pd.DataFrame) -> pd.DataFrame:
     return calls.iloc[call].assign(at=at, cover=shared / np.diff(of_loci)[at, 0]).reset_index(drop=True)
 
 
-def _fill(genotyped: Genotyped, ends: NDArray, pairs: pd.DataFrame, study: Study, loci: slice) -> Arrays:
-    correction, (first, stop) = study.correction, ends[loci].T
+def _fill(
+    genotyped: Genotyped,
+    ends: NDArray,
+    pairs: pd.DataFrame,
+    correction: Correction,
+    sex: NDArray,
+    loci: slice,
+) -> Arrays:
+    first, stop = ends[loci].T
     kinds, kind = np.unique(correction.layout.kind(first), return_inverse=True)
-    copies = np.array([expected_ploidy(each, study.sex) for each in kinds])[kind]
+    copies = np.array([expected_ploidy(each, sex) for each in kinds])[kind]
     checked = np.linspace(first, stop - 1, _CHECKED_PROBES).round().astype(int)
     rows = np.unique(checked)
     for columns in correction.layout.sample_tiles():

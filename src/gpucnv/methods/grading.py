@@ -23,8 +23,8 @@ from gpucnv.store.model import Model
 _LOCUS_PRIOR, _STEP_COST = -9.0, 1.0
 # Two calls are one unless the probes between them have this log-likelihood ratio against it.
 _GAP_COST, _SHORT_GAP = 5.0, 32
-# Neighbours share some noise over about this many probes.
-_DRIFT_REACH = 32
+# What neighbours share is measured over the first number of probes, and has faded by the second.
+_SHORT_DRIFT, _LONG_DRIFT = 8, 256
 # On a sparse array, a CNV in this many clones may cover only about this share of them.
 _PARTIAL_PROBES, _PARTIAL_STRENGTH = 2, 0.45
 
@@ -37,11 +37,15 @@ class PublishedCaller(Caller, ABC):
     ----------
     least_quality
         Calls of lower quality are dropped. At 3, a call is as likely true as not.
+    least_probes
+        Calls of fewer probes are dropped. None takes 2, since a SNP under one short probe looks just
+        like a CNV; on an array as sparse as BAC clones it takes 1.
     mend
         Join two calls up to this many probes apart, unless the probes between speak against it.
     """
 
     least_quality: float = parameter(3.0, paper=0.0)
+    least_probes: int | None = parameter(None, 1, paper=1)
     mend: int = parameter(1000, 0, 100_000, paper=0)
 
     def grade(self, found: pd.DataFrame, ratios: Ratios, study: Study) -> Called:
@@ -58,7 +62,10 @@ class PublishedCaller(Caller, ABC):
                 calls
             ):
                 calls = scales.graded(longer, self.least_quality)
-        return Called(calls, Model(study.correction, platform))
+        least = self.least_probes or (1 if study.correction.layout.sparse else 2)
+        return Called(
+            calls[calls["probes"] >= least].reset_index(drop=True), Model(study.correction, platform)
+        )
 
 
 @dataclass(frozen=True)
@@ -100,15 +107,20 @@ class _Scales:
             partial = cases[(cases["steps"] == 1) & (cases["stop"] - cases["first"] <= _PARTIAL_PROBES)]
             cases = pd.concat([cases, partial.assign(strength=_PARTIAL_STRENGTH, steps=2)])
         cases = self._weigh(cases.reset_index(drop=True))
-        shared = cases["probes"].clip(upper=_DRIFT_REACH) * (cases["drift"] / cases["noise"]) ** 2
-        cases["ratio"] = cases["score"] / (1 + shared) - _STEP_COST * (cases["steps"] - 1)
-
+        cases["ratio"] = cases["score"] - _STEP_COST * (cases["steps"] - 1)
         best = cases.loc[cases.groupby("call")["ratio"].idxmax()].set_index("call")
-        chosen = best.loc[cases["call"]].set_axis(cases.index)
-        rivals = np.exp(cases["ratio"] - chosen["ratio"]) * (cases["cn"] != chosen["cn"])
+
+        # What neighbours share does not average out, so it limits what any number of them can show.
+        worth = 1 / (1 + best["probes"].clip(upper=_SHORT_DRIFT) * (best["drift"] / best["noise"]) ** 2)
+        variance = best["noise"] ** 2 / best["probes"] + best["drift"] ** 2 / (
+            best["probes"] / _LONG_DRIFT
+        ).clip(lower=1)
+        chosen = best.assign(worth=worth).loc[cases["call"]].set_axis(cases.index)
+        rivals = np.exp((cases["ratio"] - chosen["ratio"]) * chosen["worth"]) * (cases["cn"] != chosen["cn"])
         odds_against = np.bincount(cases["call"], rivals, len(best)) + 1e-12
-        return found.join(best[["cn", "probes", "log2", "ratio"]]).assign(
-            cn_quality=PHRED * np.log1p(1 / odds_against)
+        return found.join(best[["cn", "probes", "log2"]]).assign(
+            ratio=np.fmin(best["ratio"] * worth, best["log2"] ** 2 / variance / 2),
+            cn_quality=PHRED * np.log1p(1 / odds_against),
         )
 
     def _with_samples(self, calls: pd.DataFrame) -> pd.DataFrame:

@@ -21,7 +21,7 @@ from gpucnv.kernels.spread import mean
 from gpucnv.methods.steps import Study
 from gpucnv.store.arrays import read_array
 from gpucnv.store.blocks import Arrays, in_threads
-from gpucnv.store.layout import Block, Tile
+from gpucnv.store.layout import HALO, Block, Tile
 from gpucnv.store.model import Correction
 
 _RUNS, _RUN = 64, 1024
@@ -30,7 +30,7 @@ _SHIFT, _PENALTY = 0.3, 9.0
 # The most that one probe adds. Where samples differ more than noise explains, one probe may suffice.
 _MOST_SCORE, _MOST_VARIED_SCORE, _VARIED = 4.0, 12.0, 2.0
 # A shift that fewer samples than this lack is a quirk of the probes, or a CNV in the array's reference.
-_LEAST_DISSENT = 0.05
+_LEAST_DISSENT, _FEWEST_DISSENTERS = 0.05, 2
 
 
 class _Run(NamedTuple):
@@ -92,7 +92,7 @@ class Ratios:
 
 def _shared_shifts(correction: Correction, unanimous: bool, block: Block) -> Arrays:
     offsets, noise = correction.probes.offsets(block), block.read(correction.probes.noise)
-    weight, restored = block.read(correction.probes.weight), np.zeros(block.height, np.float32)
+    weight, restored = block.read(correction.probes.weight), np.zeros_like(offsets)
     runs = []
     for tile in block.tiles():
         baseline, varied = correction.baselines[tile.kind], tile.cut(noise)
@@ -107,15 +107,15 @@ def _shared_shifts(correction: Correction, unanimous: bool, block: Block) -> Arr
                 runs.append(_Run(tile, slice(first, stop), float(mean(offset[first:stop]))))
 
     if runs and not unanimous:
-        runs = list(compress(runs, _dissent(correction, block, runs) >= _LEAST_DISSENT))
-    for tile, rows, level in runs:
-        own = restored[block.within(tile.rows)]
-        own[max(rows.start - tile.own.start, 0) : rows.stop - tile.own.start] = level
-    return {"restored": restored}
+        runs = list(compress(runs, _has_dissent(correction, block, runs)))
+    for tile, rows, _ in runs:
+        own = slice(max(rows.start, tile.own.start), min(rows.stop, tile.own.stop))
+        restored[tile.view][own] = offsets[tile.view][own]
+    return {"restored": restored[HALO : HALO + block.height]}
 
 
-def _dissent(correction: Correction, block: Block, runs: list[_Run]) -> NDArray:
-    """In each run, the share of passed samples that lie clearly nearer to zero than to the run's level."""
+def _has_dissent(correction: Correction, block: Block, runs: list[_Run]) -> NDArray:
+    """In each run, whether enough passed samples lie clearly nearer to zero than to the run's level."""
     counts = np.zeros((len(runs), 2))
     for columns in block.layout.sample_tiles():
         values = block.read(correction.log2, columns, columns.stop - columns.start)
@@ -129,4 +129,4 @@ def _dissent(correction: Correction, block: Block, runs: list[_Run]) -> NDArray:
                 (-np.sign(level) * means > np.maximum(abs(level) / 2, 3 * error)).sum(),
                 np.isfinite(means).sum(),
             )
-    return counts[:, 0] / np.maximum(counts[:, 1], 1)
+    return counts[:, 0] >= np.maximum(_LEAST_DISSENT * counts[:, 1], _FEWEST_DISSENTERS)

@@ -1,18 +1,20 @@
 """CNVmix (Marioni et al. 2007): a mixture of all samples at each clone."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.kernels.screening import FAR, may_have_clusters
-from gpucnv.kernels.spread import mean, quantile, robust_sd
+from gpucnv.kernels.screening import FAR as FAR
+from gpucnv.kernels.screening import may_have_clusters
+from gpucnv.kernels.spread import mean, quantile
+from gpucnv.kernels.spread import robust_sd as robust_sd
 from gpucnv.methods.cnvmix.fitting import Search, fit_mixtures
 from gpucnv.methods.cnvmix.labelling import assign, by_cluster, by_component
+from gpucnv.methods.cnvmix.reading import Clones, measure_clones
 from gpucnv.methods.cnvmix.tables import COMPLEX, MISSING, calls_of, kept_in, overlapping_clones, paper_tables
 from gpucnv.methods.grading import PublishedCaller
 from gpucnv.methods.parameters import parameter
@@ -25,22 +27,6 @@ from gpucnv.store.layout import pad, padded_width
 
 # With screening, the search ends when this many further components have not helped.
 _PATIENCE = 2
-# The share of clones that tails alone may carry through the screen.
-_CHANCE_SHARE = 0.02
-_PILOT_CLONES = 2048
-
-
-class _Cohort(NamedTuple):
-    """Each sample's `scale`, a usual clone's SD, and how many far values are more than chance."""
-
-    ratios: Ratios
-    scale: NDArray
-    usual_sd: float = math.nan
-    least_far: int = 0
-
-    def read(self, rows: slice | NDArray) -> NDArray:
-        tiles = self.ratios.correction.layout.sample_tiles()
-        return np.concatenate([self.ratios.read(rows, columns) for columns in tiles], axis=1) * self.scale
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,33 +75,36 @@ class CNVmix(PublishedCaller):
     by_carriers: bool = parameter(True, paper=False)
 
     def call(self, study: Study) -> Called:
-        layout, cohort = study.correction.layout, _measure(Ratios.uncentred(study.correction), self.rescale)
+        layout, source = (
+            study.correction.layout,
+            measure_clones(Ratios.uncentred(study.correction), self.rescale),
+        )
         step = study.runner.step("Fitting mixtures", study.correction.step, self)
         capacity = max(2 * layout.kernel_values // (1 << (layout.n_samples - 1).bit_length()), 64)
         blocks = spans(layout.n_probes, capacity * (4 if self.screen else 1))
-        fitted = study.runner.map_blocks(partial(self._fit_block, cohort, capacity), blocks, step)
+        fitted = study.runner.map_blocks(partial(self._fit_block, source, capacity), blocks, step)
 
         clones, signs = self._flag(fitted)
-        called = self.grade(calls_of(clones, signs, layout), cohort.ratios, study)
-        if self.least_quality:
+        called = self.grade(calls_of(clones, signs, layout), source.ratios, study)
+        if self.separation is not None:
             clones, signs = kept_in(called.calls, clones, signs)
         loci = (
             Reciprocal().loci(called.calls, study) if self.by_carriers else overlapping_clones(clones, study)
         )
         return replace(called, loci=loci, tables=paper_tables(clones, signs, study))
 
-    def _fit_block(self, cohort: _Cohort, capacity: int, rows: slice) -> Arrays:
+    def _fit_block(self, source: Clones, capacity: int, rows: slice) -> Arrays:
         """Every clone's statistics, and for those with a mixture, each sample's sign."""
-        correction = cohort.ratios.correction
+        correction = source.ratios.correction
         passed, before = correction.passed, min(rows.start, 1)
-        with_neighbours = cohort.read(slice(rows.start - before, rows.stop + 1))
+        with_neighbours = source.read(slice(rows.start - before, rows.stop + 1))
         own = slice(before, before + rows.stop - rows.start)
         values, chosen = with_neighbours[own], np.arange(rows.stop - rows.start)
         if self.screen:
             padded = pad(
                 pad(with_neighbours[:, passed], 4 * capacity + 2), padded_width(passed.sum()), axis=1
             )
-            chosen = chosen[np.asarray(may_have_clusters(padded, cohort.usual_sd, cohort.least_far))[own]]
+            chosen = chosen[np.asarray(may_have_clusters(padded, source.usual_sd, source.least_far))[own]]
 
         trusted = values[:, passed]
         n, (low, high) = (~np.isnan(trusted)).sum(axis=1), quantile(trusted, [0.05, 0.95], axis=1)
@@ -125,7 +114,7 @@ class CNVmix(PublishedCaller):
         )
         chosen = chosen[n[chosen] >= self.least_samples]
         parts = [
-            self._fit(values[chosen[part]], cohort, capacity)
+            self._fit(values[chosen[part]], source, capacity)
             for part in spans(len(chosen), capacity) or [slice(0)]
         ]
         tables, signs = zip(*parts, strict=True)
@@ -140,12 +129,12 @@ class CNVmix(PublishedCaller):
             "beyond": beyond.astype(np.int8),
         }
 
-    def _fit(self, values: NDArray, cohort: _Cohort, capacity: int) -> tuple[pd.DataFrame, NDArray]:
-        correction = cohort.ratios.correction
+    def _fit(self, values: NDArray, source: Clones, capacity: int) -> tuple[pd.DataFrame, NDArray]:
+        correction = source.ratios.correction
         search = Search(
             self.components,
             _PATIENCE if self.screen else self.components,
-            (self.floor * cohort.usual_sd) ** 2,
+            (self.floor * source.usual_sd) ** 2,
         )
         lanes = int(
             np.clip(
@@ -159,7 +148,7 @@ class CNVmix(PublishedCaller):
         if self.separation is None:
             signs = by_component(clusters, self.least_shift)
         else:
-            signs = by_cluster(values, clusters, self.least_shift, self.separation)
+            signs = by_cluster(values, clusters, self.least_shift, self.separation, source.offset_sd)
         lowest, highest = np.fmin.reduce(clusters.mixture.mean), np.fmax.reduce(clusters.mixture.mean)
         table = {
             "components": best.components,
@@ -184,7 +173,9 @@ class CNVmix(PublishedCaller):
         wide = unusual("sd", spreads) & unusual("spread", spreads)
         if self.separation is None:
             # A clone that the screen passed over has one component, so no range.
-            among = clones.set_index("row").reindex(spreads["row"][spreads["sd"] > 0], fill_value=0)
+            among = clones.set_index("row")[["range", "largest"]].reindex(
+                spreads["row"][spreads["sd"] > 0], fill_value=0
+            )
             rules = [unusual("range", among), unusual("largest", among), wide]
         else:
             rules = [
@@ -202,27 +193,3 @@ class CNVmix(PublishedCaller):
                 np.where((rule[rule > 0, None] == COMPLEX) & (by_mixture != MISSING), beyond, by_mixture)
             )
         return clones[clones["rule"] > 0].reset_index(drop=True), np.concatenate(signs)
-
-
-def _measure(ratios: Ratios, rescale: bool) -> _Cohort:
-    """Rescale the arrays if asked, and see what a usual clone then looks like."""
-    passed = ratios.correction.passed
-    size = (
-        ratios.per_sample(lambda values: quantile(np.abs(values)))
-        if rescale
-        else np.ones(len(passed), np.float32)
-    )
-    cohort = _Cohort(ratios, quantile(size[passed]) / np.where(size > 0, size, np.nan))
-    n_probes = ratios.correction.layout.n_probes
-    values = cohort.read(np.unique(np.linspace(0, n_probes - 1, _PILOT_CLONES).astype(int)))[:, passed]
-    deviation = values - quantile(values, axis=1)[:, None]
-    sd = robust_sd(deviation, axis=1)
-    usual_sd = float(np.fmax(quantile(sd[sd > 0]), 1e-6))
-    z = deviation / np.maximum(sd, usual_sd / 2)[:, None]
-    far = np.maximum((z > FAR).sum(axis=1), (z < -FAR).sum(axis=1))
-    # Most clones have no CNV, so the mean of the counts, once capped, is that of chance.
-    rate, chance, least_far = np.minimum(far, quantile(far, 0.75) + 1).mean(), 1.0, 0
-    while chance > _CHANCE_SHARE:
-        chance -= math.exp(least_far * math.log(rate + 1e-9) - rate - math.lgamma(least_far + 1))
-        least_far += 1
-    return cohort._replace(usual_sd=usual_sd, least_far=least_far)

@@ -9,8 +9,8 @@ from gpucnv.kernels.gaussians import Gaussians
 from gpucnv.methods.cnvmix.fitting import Best, memberships
 
 _SETTLED = 2.0**-26
-# A cluster this small is not taken for the normal one, however near zero it lies.
-_LEAST_NORMAL_SHARE = 0.05
+# A cluster this small is never the normal one. Among the others, size counts to this power.
+_LEAST_NORMAL_SHARE, _SIZE_POWER = 0.05, 3
 
 
 class Clusters(NamedTuple):
@@ -51,9 +51,12 @@ def by_component(clusters: Clusters, least_shift: float) -> NDArray[np.int8]:
 
 
 def by_cluster(
-    values: NDArray, clusters: Clusters, least_shift: float, separation: float
+    values: NDArray, clusters: Clusters, least_shift: float, separation: float, offset_sd: float
 ) -> NDArray[np.int8]:
-    """Against the cluster nearest zero, once components under `separation` SDs apart are merged."""
+    """Against the normal cluster, once components under `separation` SDs apart are merged.
+
+    That is the largest, unless it lies further from zero than clones without a CNV do.
+    """
     share, mean, variance = clusters.mixture
     # Carriers scatter more than others do, so of two components the narrower sets the scale.
     apart = np.diff(mean, axis=0) > separation * np.sqrt(np.minimum(variance[1:], variance[:-1]))
@@ -61,7 +64,8 @@ def by_cluster(
     together = (cluster[:, None] == cluster) * share
     size = together.sum(axis=1)
     level = (together * np.nan_to_num(mean)).sum(axis=1) / np.maximum(size, 1e-30)
-    normal = _pick(cluster, np.where(size >= _LEAST_NORMAL_SHARE, np.abs(level), np.inf).argmin(axis=0))
+    plausible = _SIZE_POWER * np.log(np.maximum(size, 1e-30)) - (level / offset_sd) ** 2 / 2
+    normal = _pick(cluster, np.where(size >= _LEAST_NORMAL_SHARE, plausible, -np.inf).argmax(axis=0))
     core = np.where(cluster == normal, share, 0).argmax(axis=0)
 
     shift = values - _pick(mean, core)[:, None]

@@ -5,26 +5,27 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.bed import read_bed
-from gpucnv.genome.intervals import overlapping_rows
-from gpucnv.kernels.spread import quantile
+from gpucnv.genome.intervals import overlapping_rows as overlapping_rows
+from gpucnv.kernels.spread import quantile as quantile
 from gpucnv.methods.grading import PublishedCaller
-from gpucnv.methods.mgvd import scoring
-from gpucnv.methods.mgvd.clustering import Segments, cluster_segments
-from gpucnv.methods.mgvd.cutting import Evidence, column_cuts, step_cuts
-from gpucnv.methods.mgvd.zones import Tidying, score_zones
+from gpucnv.methods.mgvd import scoring as scoring
+from gpucnv.methods.mgvd.clustering import Segments as Segments
+from gpucnv.methods.mgvd.clustering import cluster_segments as cluster_segments
+from gpucnv.methods.mgvd.cutting import Evidence as Evidence
+from gpucnv.methods.mgvd.cutting import column_cuts as column_cuts
+from gpucnv.methods.mgvd.cutting import step_cuts as step_cuts
+from gpucnv.methods.mgvd.search import Search
+from gpucnv.methods.mgvd.zones import described
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.ratios import Ratios
 from gpucnv.methods.regions import Reciprocal
-from gpucnv.methods.steps import ENDS, Called, Study, intervals_table
+from gpucnv.methods.steps import ENDS, Called, Study
+from gpucnv.methods.steps import intervals_table as intervals_table
 
 _WINDOW_BP, _WIDEST_WINDOW = 550, 51
-_SWEPT_DISTANCES = (0.025 + 0.0125 * np.arange(9)).round(4)
-_SWEPT_SCORES = (0.05 + 0.15 * np.arange(10)).round(2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,120 +103,17 @@ class MGVD(PublishedCaller):
     def call(self, study: Study) -> Called:
         truth = None if self.truth is None else read_bed(Path(self.truth), study.cohort)
         spanned = min(int(_WINDOW_BP / study.correction.layout.pitch) | 1, _WIDEST_WINDOW)
-        run = _Run(self, self.window or spanned, Ratios.of(study, unanimous=True), study)
-        segments = run.segments()
-        candidates = run.candidates(segments)
-        called = self.grade(run.carriers(segments, candidates), run.ratios, study)
+        # Read depth has no reference sample. What all samples share there is how well the bins are read.
+        ratios = Ratios.of(study, unanimous=not study.correction.depth)
+        search = Search(self, self.window or spanned, ratios, study)
+        segments = search.segments()
+        candidates = search.candidates(segments)
+        called = self.grade(search.carriers(segments, candidates), ratios, study)
 
-        zones = Reciprocal().loci(called.calls, study) if self.by_carriers else run.tidying.zones(candidates)
-        calls = _described(called.calls[ENDS], candidates)
-        tables = {} if truth is None else {"mgvd.sweep": run.sweep(truth)}
-        marked = called.calls.assign(filter=np.where(calls["label"].notna(), "reference_variant", ""))
-        return replace(called, calls=marked, loci=_described(zones, candidates), tables=tables)
-
-
-@dataclass(frozen=True)
-class _Run:
-    method: MGVD
-    window: int
-    ratios: Ratios
-    study: Study
-
-    @property
-    def tidying(self) -> Tidying:
-        return Tidying(self.method.merge_bp, self.method.least_bp, self.window, self.study)
-
-    def segments(self) -> Segments:
-        method, runner, correction = self.method, self.study.runner, self.study.correction
-        step = runner.step("Finding breakpoints", correction.step, self.window, method.disjoint)
-        measured = runner.map_blocks(
-            Evidence(self.ratios, self.window, method.disjoint), correction.layout.blocks(), step
+        zones = (
+            Reciprocal().loci(called.calls, study) if self.by_carriers else search.tidying.zones(candidates)
         )
-        evidence = np.concatenate(measured.each("evidence"), axis=-1)
-        if method.disjoint:
-            cuts = step_cuts(evidence, self.window, method.tail, correction.layout)
-        else:
-            cuts = column_cuts(evidence, method.correlation, method.distance)
-        smoothing = 1 if method.disjoint else self.window
-        return cluster_segments(cuts, smoothing, self.ratios, runner, runner.step("Clustering", step, cuts))
-
-    def candidates(self, segments: Segments) -> pd.DataFrame:
-        """The chosen segments, by number: ``first stop score label``, and the flags of their clusters."""
-        method, correction = self.method, self.study.correction
-        first, centroids, cutoff = segments.first, segments.centroids, np.zeros(len(segments.first))
-        for low, high, kind in correction.layout.chromosomes():
-            part, baseline = slice(*first.searchsorted([low, high])), correction.baselines[kind]
-            noise, drift = (quantile(each[correction.passed]) for each in (baseline.noise, baseline.drift))
-            visible = self._visible(noise, drift, (segments.stop - first)[part])
-            cutoff[part] = np.fmax(scoring.centroid_cutoff(centroids[part], method.robust), visible)
-        flags = scoring.flag(centroids, cutoff[:, None])
-        score = scoring.score(centroids, flags)
-        label = scoring.reference_label(flags, score >= method.outlier)
-
-        table = pd.DataFrame({"first": first, "stop": segments.stop, "score": score, "label": label})
-        table[["low", "middle", "high"]] = flags
-        if not method.keep_outliers:
-            return table[(score > method.score) & (score < method.outlier)]
-        return table[((score > method.score) & flags.any(axis=1)) | (label != "")]
-
-    def carriers(self, segments: Segments, candidates: pd.DataFrame) -> pd.DataFrame:
-        """Each sample's calls, merged and pruned."""
-        correction, found = self.study.correction, [np.empty((0, 5))]
-        for block, group in enumerate(segments.groups):
-            if (here := candidates.loc[group.start : group.stop - 1]).empty:
-                continue
-            means, counts = (
-                segments.stored.of_block(block, name)[here.index - group.start]
-                for name in ("means", "counts")
-            )
-            centroids, flags = segments.centroids[here.index], here[["low", "middle", "high"]].to_numpy()
-            cluster = sum(means > (centroids[:, k, None] + centroids[:, k + 1, None]) / 2 for k in range(2))
-            direction = np.take_along_axis(flags, np.asarray(cluster), axis=1)
-            if self.method.errors:
-                # Zero copies can take two of the three clusters, so here a sample's own mean decides.
-                direction = np.sign(np.nan_to_num(means)).astype(int)
-            row, sample = np.nonzero(
-                (direction != 0) & (counts > 0) & (np.abs(means) >= self.method.least_shift)
-            )
-            first, stop, score = here[[*ENDS, "score"]].to_numpy()[row].T
-            noise, drift = (correction.of_samples(name, first, sample) for name in ("noise", "drift"))
-            clear = np.abs(means[row, sample]) >= self._visible(noise, drift, counts[row, sample])
-            found.append(np.c_[sample, first, stop, direction[row, sample], score][clear])
-        return self.tidying.calls(intervals_table(np.concatenate(found)))
-
-    def sweep(self, truth: pd.DataFrame) -> pd.DataFrame:
-        scores = []
-        for distance in _SWEPT_DISTANCES:
-            method = replace(self.method, disjoint=False, distance=distance, score=0)
-            segments = replace(self, method=method).segments()
-            candidates = replace(self, method=method).candidates(segments)
-            for least in _SWEPT_SCORES:
-                zones = self.tidying.zones(candidates[candidates["score"] > least])
-                scores.append(
-                    score_zones(zones, truth, self.study.cohort).assign(distance=distance, score=least)
-                )
-        table = pd.concat(scores, ignore_index=True)
-        return table[["distance", "score", *table.columns[:-2]]]
-
-    def _visible(self, noise: NDArray, drift: NDArray, probes: NDArray) -> NDArray:
-        """The least shift that counts in a mean of so many probes."""
-        return np.fmax(self.method.errors * np.sqrt(noise**2 / probes + drift**2), self.method.least_shift)
-
-
-def _described(zones: pd.DataFrame, candidates: pd.DataFrame) -> pd.DataFrame:
-    """Add the highest ``score`` within each zone, and the ``label`` that over half of its probes have."""
-    ends = zones[ENDS].to_numpy(int)
-    zone, at = overlapping_rows(ends, candidates[ENDS].to_numpy(int))
-    parts = candidates.iloc[at].assign(zone=zone).reset_index(drop=True)
-    parts["share"] = (parts["stop"] - parts["first"]) / np.diff(ends)[zone, 0]
-    labelled = (
-        parts[parts["label"] != ""]
-        .sort_values("share")
-        .groupby("zone")
-        .agg({"share": "sum", "label": "last"})
-    )
-    zones = pd.DataFrame(ends, columns=ENDS)
-    label = labelled["label"][labelled["share"] > 0.5].astype("string")
-    return zones.assign(
-        score=parts.groupby("zone")["score"].max().astype(float).round(3), label=label.reindex(zones.index)
-    )
+        calls = described(called.calls[ENDS], candidates)
+        tables = {} if truth is None else {"mgvd.sweep": search.sweep(truth)}
+        marked = called.calls.assign(filter=np.where(calls["label"].notna(), "reference_variant", ""))
+        return replace(called, calls=marked, loci=described(zones, candidates), tables=tables)

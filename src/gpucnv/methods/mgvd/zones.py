@@ -1,10 +1,11 @@
-"""Merging and pruning segments into zones and calls, and scoring zones against the truth."""
+"""Merging and pruning segments into zones and calls; describing zones, and scoring them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.methods.steps import ENDS, Study
 from gpucnv.population.comparison import agreement_by_base
 from gpucnv.store.cohort import Cohort
@@ -54,3 +55,22 @@ def score_zones(zones: pd.DataFrame, truth: pd.DataFrame, cohort: Cohort) -> pd.
     return pd.DataFrame(
         rows, columns=["chrom", "zones", "called_bp", "true_bp", "sensitivity", "fdr", "f1"]
     ).round(4)
+
+
+def described(zones: pd.DataFrame, candidates: pd.DataFrame) -> pd.DataFrame:
+    """Add the highest ``score`` within each zone, and the ``label`` that over half of its probes have."""
+    ends = zones[ENDS].to_numpy(int)
+    zone, at = overlapping_rows(ends, candidates[ENDS].to_numpy(int))
+    parts = candidates.iloc[at].assign(zone=zone).reset_index(drop=True)
+    parts["share"] = (parts["stop"] - parts["first"]) / np.diff(ends)[zone, 0]
+    labelled = (
+        parts[parts["label"] != ""]
+        .sort_values("share")
+        .groupby("zone")
+        .agg({"share": "sum", "label": "last"})
+    )
+    zones = pd.DataFrame(ends, columns=ENDS)
+    label = labelled["label"][labelled["share"] > 0.5].astype("string")
+    return zones.assign(
+        score=parts.groupby("zone")["score"].max().astype(float).round(3), label=label.reindex(zones.index)
+    )

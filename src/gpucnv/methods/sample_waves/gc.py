@@ -25,7 +25,7 @@ from gpucnv.store.sketch import Sketch
 
 _FITTED_PROBES, _SAMPLES_AT_ONCE = 1 << 14, 16
 # A polynomial runs wild beyond its data, so the most extreme probes count as less so.
-_EXTREME_SHARE = 0.001
+_FURTHEST_SDS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,10 +82,9 @@ class GCWaves(Waves):
 
 def _standardised(gc: NDArray) -> NDArray:
     """So that percentages and fractions give the same fit."""
-    gc = np.clip(gc, *quantile(gc, [_EXTREME_SHARE, 1 - _EXTREME_SHARE]))
     if not (gc > quantile(gc, 0)).any():
         raise GpucnvError("The GC content is missing or the same at every probe. Check the GC column.")
-    return (gc - np.nanmean(gc)) / np.nanstd(gc)
+    return np.clip((gc - np.nanmean(gc)) / np.nanstd(gc), -_FURTHEST_SDS, _FURTHEST_SDS)
 
 
 def _powers(gc: NDArray, degree: int) -> NDArray:

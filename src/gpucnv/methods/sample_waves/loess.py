@@ -24,7 +24,7 @@ from gpucnv.store.strips import Strip, make_strips, sample_batches, write_seams
 
 _PUBLISHED_WINDOW, _WIDEST_WINDOW = 50, 100_000
 # A run is an event if it stays beyond this many SDs of the sample's waves, or beyond these log2 ratios.
-_EVENT_WAVE_SDS, _EVENT_LEVELS = 2.0, (0.1, 0.18)
+_EVENT_WAVE_SDS, _EVENT_LEVELS = 2.0, (0.12, 0.18)
 # It must outdo a wave's bumps, of this many SDs for this share of a window, and noise by these log odds.
 _BUMP_SDS, _BUMP_WINDOWS, _NOISE_ODDS = 3.5, 0.7, 12
 
