@@ -9,6 +9,10 @@ from benchmarks.setting import keep_to_cores
 # Speed goes first: a command's peak memory is never reported as less than that of the process starting it.
 SECTIONS = {
     "speed": ("speed", "measure"),
+    "steps": ("published", "steps"),
+    "agreement": ("published", "agreement"),
+    "methods": ("choosing", "methods"),
+    "marioni": ("choosing", "marioni"),
     "accuracy": ("accuracy", "on_simulations"),
     "spiked": ("accuracy", "on_spikes"),
     "null": ("accuracy", "without_cnvs"),
@@ -17,7 +21,9 @@ PLATFORMS = ["snp", "oligo", "bac", "depth", "textbook"]
 
 
 def main():
-    parser = argparse.ArgumentParser("scripts/benchmark", description="gpucnv beside DNAcopy.")
+    parser = argparse.ArgumentParser(
+        "scripts/benchmark", description="gpucnv beside DNAcopy, limma and mclust."
+    )
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all)")
     parser.add_argument("--seeds", nargs="+", type=int, default=[101], help="of the simulations and spikes")
     parser.add_argument("--platforms", nargs="+", choices=PLATFORMS, default=PLATFORMS)

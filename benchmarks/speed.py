@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.dnacopy import segment
+from benchmarks.peers import ask
 from benchmarks.setting import scratch
 from gpucnv.simulation.cohorts import simulate
 from gpucnv.simulation.files import write_wide_table
@@ -36,7 +36,7 @@ def measure(options):
     source = options.data / "hapmap-illumina"
     command = "run", source / "log2.tsv.gz", "--samples", source / "samples.tsv"
     with scratch() as cache:
-        cold = _cost(*command, environment={**os.environ, "JAX_COMPILATION_CACHE_DIR": str(cache)})
+        cold = command_cost(*command, environment={**os.environ, "JAX_COMPILATION_CACHE_DIR": str(cache)})
     print(f"HapMap: {_warm(*command).seconds:.1f} s, and {cold.seconds:.1f} s once with an empty JAX cache")
 
 
@@ -47,7 +47,7 @@ def _main_job(simulation, peer_samples):
         f"{PROBES:,} × {SAMPLES}, store to VCF: {seconds:.1f} s, {rate:.1f} M values/s, {gibibytes:.2f} GiB"
     )
     if peer_samples:
-        _, taken = segment(simulation.cohort.signal[:, :peer_samples], simulation.probes["chrom"])
+        _, taken = ask("DNAcopy", simulation.cohort.signal[:, :peer_samples], simulation.probes["chrom"])
         scaled = taken * SAMPLES / peer_samples
         print(
             f"DNAcopy: {scaled:,.0f} s, scaled from the first {peer_samples} samples: {scaled / seconds:.0f}×"
@@ -61,13 +61,13 @@ def _text_import(simulation, path):
 
 
 def _warm(*arguments, writes=True):
-    _, *costs = (_cost(*arguments, writes=writes) for _ in range(1 + REPEATS))
+    _, *costs = (command_cost(*arguments, writes=writes) for _ in range(1 + REPEATS))
     return Cost(statistics.median(cost.seconds for cost in costs), max(cost.gibibytes for cost in costs))
 
 
-def _cost(*arguments, writes=True, environment=None):
+def command_cost(*arguments, writes=True, out=None, environment=None):
     with scratch() as folder, tempfile.TemporaryFile("w+") as log:
-        output = ["-o", folder / "out"] if writes else []
+        output = ["-o", out or folder / "out"] if writes else []
         command = [Path(sys.executable).with_name("gpucnv"), *arguments, *output]
         started = time.perf_counter()
         with subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process:

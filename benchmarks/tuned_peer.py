@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scoring import SEX_CHROMOSOMES
 
-from benchmarks.dnacopy import cached_segments
+from benchmarks.peers import cached_segments
 from gpucnv.population.comparison import compare_calls
 
 CUTOFFS = [0.02, 0.05, 0.08, 0.1, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6]

@@ -63,6 +63,7 @@ def test_every_spelling_of_a_value_is_one_method():
         ({"caller": "cbs", "settings": {"cbs.min_width": "2.5"}}, "Choose a whole number, 2 to 5"),
         ({"caller": "cbs", "settings": {"cbs.smooth": "maybe"}}, "Choose true or false"),
         ({"caller": "mgvd", "settings": {"mgvd.window": 10}}, "Choose 9 or 11"),
+        ({"caller": "mgvd", "settings": {"mgvd.distance": 0.1}}, "--set mgvd.disjoint=false"),
         ({"paper": "park", "settings": {"mgvd.score": 4}}, "less than mgvd.outlier"),
         ({"caller": "cnvfinder", "settings": {"cnvfinder.pair": 2}}, "Choose 1 to 2, or raise"),
     ],

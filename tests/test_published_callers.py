@@ -227,3 +227,32 @@ def test_the_findings_of_marioni(tmp_path):
         shares[caller] = inherited_share(result, find_pedigree(result.samples).trios)
     assert shares["cnvmix"] > shares["cnvfinder"]
     assert result.signal_to_noise(simulation.truth)["gain"].median() > 0
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+def test_long_events_too_weak_for_single_probes(tmp_path, caller):
+    planted = cohort_of_32(0.2).plant(2700, 3000, [0], 3).plant(300, 600, [1], 1)
+    planted.assert_calls(
+        planted.call(tmp_path, caller=caller), [(0, 2700, 3000, 3), (1, 300, 600, 1)], slack=8
+    )
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+def test_a_call_has_one_copy_number(tmp_path, caller):
+    planted = cohort_of_32(0.1).plant(100, 160, [0], 1).plant(160, 220, [0], 0)
+    planted.plant(300, 1300, [1], 1).plant(800, 820, [1], 0)
+    expected = [(0, 100, 160, 1), (0, 160, 220, 0), (1, 300, 800, 1), (1, 800, 820, 0), (1, 820, 1300, 1)]
+    planted.assert_calls(planted.call(tmp_path, caller=caller), expected)
+
+
+@pytest.mark.parametrize("waves", ["loess", "gc", "none"])
+def test_bins_that_catch_few_reads_are_no_deletion(tmp_path, waves):
+    rng = np.random.default_rng(0)
+    expected = np.outer(200 * rng.lognormal(0, 0.4, 3000), np.ones(32))
+    expected[500:800] /= 2
+    expected[1500:1540, :3] /= 2
+    cohort = gpucnv.from_arrays(
+        rng.poisson(expected), chrom="1", pos=1000 * np.arange(1, 3001), gc=rng.random(3000)
+    )
+    calls = gpucnv.run(cohort, tmp_path, waves=waves, caller="cbs").calls
+    assert calls[["probes", "cn"]].to_numpy().tolist() == [[40, 1]] * 3

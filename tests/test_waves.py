@@ -8,6 +8,7 @@ from planted import Planted
 
 import gpucnv
 from gpucnv import GpucnvError
+from gpucnv.formats.bed import read_bed
 from gpucnv.kernels.loess import robust_loess, tile_for
 from gpucnv.methods import GCWaves, Loess
 from gpucnv.store import arrays, strips
@@ -141,6 +142,7 @@ def test_a_changed_bed_is_read_again(tmp_path):
     ("text", "message"),
     [
         ("7\t1\t5\n", "has intervals on 7, but"),
+        ("chrom\tstart\tend\n", "no rows"),
         ("1\t9\t5\n", "line 1: it ends before"),
         ("1\t1\t5\n1\tx\t9\n", "line 2"),
     ],
@@ -241,3 +243,25 @@ def test_signal_to_noise(tmp_path):
     assert (ratios["gain"] > 1).all()
     with pytest.raises(GpucnvError, match="no column 'end'"):
         result.signal_to_noise(result.calls.drop(columns="end"))
+    for change, message in (
+        ({"end": 5}, "a larger one"),
+        ({"end": "9"}, "a number"),
+        ({"chrom": "7"}, "no probes"),
+    ):
+        with pytest.raises(GpucnvError, match=message):
+            result.signal_to_noise(result.calls.assign(**change))
+
+
+def test_a_few_impossible_gc_values_do_no_harm(gc_cohort, tmp_path):
+    gc = gc_cohort.gc.copy()
+    gc[:3] = np.inf, np.nan, 4100
+    found = corrected(gc_cohort, tmp_path, "gc", gc=gc)
+    np.testing.assert_allclose(found[3:], (gc_cohort.signal - gc_cohort.wave)[3:2600], atol=0.06)
+    with pytest.raises(GpucnvError, match="Only 5 of 3,000 probes have a GC"):
+        corrected(gc_cohort, tmp_path, "gc", gc=np.where(np.arange(3000) < 5, gc_cohort.gc, np.nan))
+
+
+def test_a_bed_may_number_x_and_name_anything(tmp_path):
+    (tmp_path / "known.bed").write_text("1\t100\t200\tchr\n23\t300\t400\tx\nchrUn\t1\t2\ty\n")
+    intervals = read_bed(tmp_path / "known.bed", Planted(chromosomes={"chr1": 9, "chrX": 9}).cohort())
+    assert intervals.to_numpy().tolist() == [["chr1", 100, 200], ["chrX", 300, 400]]

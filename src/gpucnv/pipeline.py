@@ -49,13 +49,13 @@ def analyse(
     runner = Runner(work, choose_device(device), progress)
     with runner.timed("measure"):
         sketch = Sketch(cohort, Layout.of(cohort, tile_height(runner.device)))
-        samples, sex, fitted, baselines = measure_samples(sketch, plan.waves)
-        plan.caller.check_size(int(fitted.sum()), cohort.n_samples)
+        table, samples = measure_samples(sketch, plan.waves)
+        plan.caller.check_size(int(samples.passed.sum()), cohort.n_samples)
     with runner.timed("correct"):
-        correction = plan.waves.correct(sketch, baselines, fitted, runner)
+        correction = plan.waves.correct(sketch, samples, runner)
     findings, model = None, Model(correction)
     if until != "correct":
-        study = Study(cohort, correction, sex, runner)
+        study = Study(cohort, correction, samples.sex, runner)
         with runner.timed("call"):
             called = plan.caller.call(study)
         with runner.timed("genotype"):
@@ -63,7 +63,7 @@ def analyse(
             genotyped = plan.genotyper.genotype(called, study)
             findings, model = make_findings(called, genotyped, study), genotyped.model
     return Analysis(
-        samples,
+        table,
         correction.log2,
         model,
         findings,

@@ -15,13 +15,15 @@ from gpucnv.store.samples import examples
 def read_bed(path: Path, cohort: Cohort) -> pd.DataFrame:
     """``chrom start end`` on the cohort's chromosomes, as it spells them; 0-based and half-open."""
     table = open_table(path, INTERVAL_COLUMNS["chrom"])
-    if table.find(*INTERVAL_COLUMNS["chrom"]) is None and len(table.columns) >= len(INTERVAL_COLUMNS):
+    if len(table.columns) >= len(INTERVAL_COLUMNS) and table.columns[1][:1].isdecimal():
         # BED has no header, and its further columns may hold anything.
         further = [""] * (len(table.columns) - len(INTERVAL_COLUMNS))
         table = replace(table, columns=(*INTERVAL_COLUMNS, *further), header_line=table.header_line - 1)
     intervals = read_intervals(table, table.read())
+    if intervals.empty:
+        raise table.error("no rows follow the header. List the intervals.")
     chrom = cohort.spell(intervals["chrom"])
-    if len(intervals) and chrom.isna().all():
+    if chrom.isna().all():
         raise GpucnvError(
             f"{path} has intervals on {examples(intervals['chrom'].unique().tolist())}, but the cohort has "
             f"probes on {examples([contig.name for contig in cohort.contigs])}. Give a list for this cohort."

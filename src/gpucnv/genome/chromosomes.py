@@ -9,7 +9,7 @@ from gpucnv.genome.ploidy import Kind
 SexChromosomes = str | Sequence[str] | None
 
 _NAMED = {"X": Kind.X, "Y": Kind.Y, **dict.fromkeys(("XY", "PAR", "PAR1", "PAR2"), Kind.PAR), "MT": Kind.MT}
-_NUMBERED = {"23": Kind.X, "24": Kind.Y, "25": Kind.PAR, "26": Kind.MT}
+NUMBERED = {"23": Kind.X, "24": Kind.Y, "25": Kind.PAR, "26": Kind.MT}
 _HUMAN_AUTOSOMES = {str(number) for number in range(1, 23)}
 _UNPLACED = {"", "0", "NA", "N/A", "NAN", "NULL", "NONE", ".", "-", "---", "UN", "UNKNOWN"}
 
@@ -47,7 +47,7 @@ def contig_kinds(
     `sex_chromosomes` ("X,Y", "X" or "none") overrides which contigs are X and Y.
     """
     keys = {name: contig_key(name) for name in names}
-    kinds = _NAMED | (_NUMBERED if build or _is_numbered_human_set(set(keys.values())) else {})
+    kinds = _NAMED | (NUMBERED if build or _is_numbered_human_set(set(keys.values())) else {})
     if sex_chromosomes is not None:
         chosen = parse_sex_chromosomes(sex_chromosomes)
         kept = {Kind.PAR, Kind.MT} if chosen else {Kind.MT}
@@ -68,4 +68,4 @@ def parse_sex_chromosomes(option: str | Sequence[str]) -> dict[str, Kind]:
 
 
 def _is_numbered_human_set(keys: set[str]) -> bool:
-    return _HUMAN_AUTOSOMES | {"23"} <= keys <= _HUMAN_AUTOSOMES | {*_NUMBERED, "MT"}
+    return _HUMAN_AUTOSOMES | {"23"} <= keys <= _HUMAN_AUTOSOMES | {*NUMBERED, "MT"}

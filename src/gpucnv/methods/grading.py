@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gpucnv.genome.intervals import expand_ranges
 from gpucnv.kernels.likelihood import MAX_COPIES, Platform
 from gpucnv.methods.joint.pilot import calibrate_scanner
+from gpucnv.methods.long_events import LongEvents
 from gpucnv.methods.noncarriers import measure_noncarriers
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.ratios import Ratios
@@ -27,6 +28,8 @@ _GAP_COST, _SHORT_GAP = 5.0, 32
 _SHORT_DRIFT, _LONG_DRIFT = 8, 256
 # On a sparse array, a CNV in this many clones may cover only about this share of them.
 _PARTIAL_PROBES, _PARTIAL_STRENGTH = 2, 0.45
+# Where an array has much background, no copies reads no lower than this.
+_SHALLOWEST_ZERO = -1.6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,10 +45,14 @@ class PublishedCaller(Caller, ABC):
         like a CNV; on an array as sparse as BAC clones it takes 1.
     mend
         Join two calls up to this many probes apart, unless the probes between speak against it.
+    long_probes
+        Also scan each sample by likelihood, to call events of this many probes whole however weak
+        each probe is, and to cut a call where part of it has no copies. None does not.
     """
 
     least_quality: float = parameter(3.0, paper=0.0)
     least_probes: int | None = parameter(None, 1, paper=1)
+    long_probes: int | None = parameter(50, 10, paper=None)
     mend: int = parameter(1000, 0, 100_000, paper=0)
 
     def grade(self, found: pd.DataFrame, ratios: Ratios, study: Study) -> Called:
@@ -54,17 +61,21 @@ class PublishedCaller(Caller, ABC):
             ["sample", *ENDS], ignore_index=True
         )
         with study.runner.timed("grade"):
-            platform = calibrate_scanner(study.correction, study.runner).platform
-            scales = _Scales(study, platform, measure_noncarriers(found, ratios, study.runner))
+            scanner, scanned = calibrate_scanner(study.correction, study.runner), None
+            if self.long_probes is not None:
+                scanned = LongEvents.scan(scanner, self.long_probes, ratios, study.runner)
+                found = scanned.added_to(found)
+            scales = _Scales(
+                study, scanner.platform, measure_noncarriers(found, ratios, study.runner), scanned
+            )
             calls = scales.graded(scales.mended(found, min(self.mend, _SHORT_GAP)), self.least_quality)
             # Long gaps are costly to weigh, so they wait until the chance calls are gone.
-            if self.mend > _SHORT_GAP and len(longer := scales.mended(calls[found.columns], self.mend)) < len(
-                calls
-            ):
+            longer = scales.mended(calls[found.columns], self.mend) if self.mend > _SHORT_GAP else calls
+            if len(longer) < len(calls):
                 calls = scales.graded(longer, self.least_quality)
         least = self.least_probes or (1 if study.correction.layout.sparse else 2)
         return Called(
-            calls[calls["probes"] >= least].reset_index(drop=True), Model(study.correction, platform)
+            calls[calls["probes"] >= least].reset_index(drop=True), Model(study.correction, scanner.platform)
         )
 
 
@@ -73,6 +84,7 @@ class _Scales:
     study: Study
     platform: Platform
     probes: Yardstick
+    scanned: LongEvents | None
 
     def mended(self, found: pd.DataFrame, longest_gap: int) -> pd.DataFrame:
         layout, (first, stop) = self.study.correction.layout, found[ENDS].to_numpy().T
@@ -93,7 +105,7 @@ class _Scales:
         return found.groupby(np.cumsum(~joins)).agg(rules).reset_index(drop=True)
 
     def graded(self, found: pd.DataFrame, least_quality: float) -> pd.DataFrame:
-        calls = self._with_copies(found)
+        calls = self._with_copies(self.scanned.cut_at_extremes(found) if self.scanned else found)
         calls["quality"] = _quality(calls, self.study.correction.passed)
         return calls[calls["quality"] >= least_quality].reset_index(drop=True)
 
@@ -106,6 +118,9 @@ class _Scales:
         if self.study.correction.layout.sparse:
             partial = cases[(cases["steps"] == 1) & (cases["stop"] - cases["first"] <= _PARTIAL_PROBES)]
             cases = pd.concat([cases, partial.assign(strength=_PARTIAL_STRENGTH, steps=2)])
+        if not self.study.correction.depth:
+            strength = min(_SHALLOWEST_ZERO / self.platform.levels[0], 1)
+            cases = pd.concat([cases, cases.query("cn == 0 and steps == 2").assign(strength=strength)])
         cases = self._weigh(cases.reset_index(drop=True))
         cases["ratio"] = cases["score"] - _STEP_COST * (cases["steps"] - 1)
         best = cases.loc[cases.groupby("call")["ratio"].idxmax()].set_index("call")

@@ -18,9 +18,8 @@ from gpucnv.genome.intervals import expand_ranges
 from gpucnv.kernels.scales import response, to_log2, to_working
 from gpucnv.kernels.scan import own_intervals
 from gpucnv.kernels.spread import mean
-from gpucnv.methods.steps import Study
 from gpucnv.store.arrays import read_array
-from gpucnv.store.blocks import Arrays, in_threads
+from gpucnv.store.blocks import Arrays, Runner, in_threads
 from gpucnv.store.layout import HALO, Block, Tile
 from gpucnv.store.model import Correction
 
@@ -49,14 +48,13 @@ class Ratios:
     restored: NDArray[np.float32]
 
     @classmethod
-    def of(cls, study: Study, unanimous: bool = False) -> Self:
+    def of(cls, correction: Correction, runner: Runner, unanimous: bool = False) -> Self:
         """With `unanimous`, a shift that all samples share is put back too."""
-        correction = study.correction
         if not correction.has_offsets:
             return cls.uncentred(correction)
-        step = study.runner.step("Checking offsets", correction.step, unanimous)
+        step = runner.step("Checking offsets", correction.step, unanimous)
         work = partial(_shared_shifts, correction, unanimous)
-        found = study.runner.map_blocks(work, correction.layout.blocks(), step)
+        found = runner.map_blocks(work, correction.layout.blocks(), step)
         return cls(correction, np.concatenate(found.each("restored")))
 
     @classmethod

@@ -26,6 +26,14 @@ def intervals_table(rows: NDArray) -> pd.DataFrame:
     return whole.assign(score=rows[:, 4])
 
 
+class Samples(NamedTuple):
+    """What was measured of the samples. `passed` marks those that may shape a fit."""
+
+    baselines: dict[Kind, Baseline]
+    passed: NDArray[np.bool_]
+    sex: NDArray[np.str_]
+
+
 @dataclass(frozen=True)
 class Study:
     """A corrected cohort, each sample's sex, and where to compute."""
@@ -70,9 +78,7 @@ class Called:
 
 class Waves(Method, ABC):
     @abstractmethod
-    def correct(
-        self, sketch: Sketch, baselines: dict[Kind, Baseline], passed: NDArray[np.bool_], runner: Runner
-    ) -> Correction:
+    def correct(self, sketch: Sketch, samples: Samples, runner: Runner) -> Correction:
         """Write every sample's corrected log2 ratios."""
 
 

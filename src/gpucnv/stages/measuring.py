@@ -1,32 +1,21 @@
 """Each sample's quality, sex and baseline, which depend on one another."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
-from gpucnv.genome.ploidy import Kind
 from gpucnv.methods import CohortWaves
-from gpucnv.methods.steps import Waves
+from gpucnv.methods.steps import Samples, Waves
 from gpucnv.stages.quality import failure_reasons, screen_samples
 from gpucnv.stages.sex import infer_sex, sex_levels
-from gpucnv.store.model import Baseline
 from gpucnv.store.sketch import Sketch
 
 
-class Measured(NamedTuple):
-    """`fitted` marks the samples that shape the model: those that passed or, if none did, all with signal."""
+def measure_samples(sketch: Sketch, chosen: Waves) -> tuple[pd.DataFrame, Samples]:
+    """Samples are judged against the cohort's fit whatever the `chosen` correction, so the same ones pass.
 
-    table: pd.DataFrame
-    sex: NDArray[np.str_]
-    fitted: NDArray[np.bool_]
-    baselines: dict[Kind, Baseline]
-
-
-def measure_samples(sketch: Sketch, chosen: Waves) -> Measured:
-    """Samples are judged against the cohort's fit whatever the `chosen` correction, so the same ones pass."""
+    If none does, all with signal shape the fit.
+    """
     waves = chosen if isinstance(chosen, CohortWaves) else CohortWaves()
     screen = screen_samples(sketch)
     noise = screen.noise
@@ -55,4 +44,4 @@ def measure_samples(sketch: Sketch, chosen: Waves) -> Measured:
         "passed": passed,
         "reason": pd.Series(reason).where(~passed),
     }
-    return Measured(pd.DataFrame(table), sex, fitted, baselines)
+    return pd.DataFrame(table), Samples(baselines, fitted, sex)

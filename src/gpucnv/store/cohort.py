@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.builds import pseudoautosomal
-from gpucnv.genome.chromosomes import SexChromosomes, contig_key, contig_kinds
+from gpucnv.genome.chromosomes import NUMBERED, SexChromosomes, contig_key, contig_kinds
 from gpucnv.genome.ploidy import Kind
 from gpucnv.store.arrays import (
     PathLike,
@@ -155,9 +155,10 @@ class Cohort:
         return pd.DataFrame({"chrom": chrom, "start": read_array(self.start)})
 
     def spell(self, chromosomes: pd.Series) -> pd.Series:
-        """These names as the cohort spells them, or NA. X and Y are found whatever it calls them."""
+        """These names as the cohort spells them, or NA. X, Y, 23 and 24 find its X and Y."""
         kinds = contig_kinds((contig.name for contig in self.contigs), self.build, self.sex_chromosomes)
         ours = {kind.value: name for name, kind in kinds.items() if kind in (Kind.X, Kind.Y)}
+        ours |= {number: ours[kind] for number, kind in NUMBERED.items() if kind in ours}
         ours |= {contig_key(name): name for name in kinds}
         return chromosomes.map({name: ours.get(contig_key(name)) for name in chromosomes.unique()})
 

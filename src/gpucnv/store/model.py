@@ -118,6 +118,11 @@ class Correction:
         """The baseline of the autosomes, or of what the cohort has in their place."""
         return next(iter(self.baselines.values()))
 
+    def with_waves_left(self) -> Self:
+        return replace(
+            self, baselines={kind: each.with_waves_left() for kind, each in self.baselines.items()}
+        )
+
     def of_samples(self, field: str, rows: NDArray, samples: NDArray) -> NDArray:
         """A per-sample field of the baselines, at rows and samples that broadcast."""
         kind = self.layout.kind(rows)

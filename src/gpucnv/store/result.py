@@ -107,6 +107,9 @@ class Result:
         if lacking := [name for name in _EVENT if name not in events]:
             raise GpucnvError(f"The events have no column {lacking[0]!r}. Give {', '.join(_EVENT)}.")
         table = events[_EVENT].reset_index(drop=True)
+        numeric = all(pd.api.types.is_numeric_dtype(table[name]) for name in ("start", "end"))
+        if len(table) and not (numeric and (table["start"] < table["end"]).all()):
+            raise GpucnvError("Every event needs a number for its start, and a larger one for its end.")
         ratios = signal_to_noise(self._stored_signal(), table, self._positions("sample", table["sample"]))
         return table.join(ratios).set_axis(events.index)
 

@@ -15,7 +15,8 @@ _VALUES_AT_ONCE = 1 << 24
 def signal_to_noise(stored: StoredSignal, events: pd.DataFrame, column: NDArray[np.intp]) -> pd.DataFrame:
     """``before``, ``after`` and ``gain`` for each ``chrom start end``, in the sample of that `column`."""
     cohort, ratios = stored.cohort, np.full((2, len(events)), np.nan)
-    for name, here in events.groupby(cohort.spell(events["chrom"].astype(str))).indices.items():
+    chrom = events["chrom"].astype(str)
+    for name, here in events.groupby(cohort.spell(chrom).fillna(chrom)).indices.items():
         rows = slice(*cohort.contig(str(name))[1:])
         start, end = read_array(cohort.start, rows), read_array(cohort.end, rows)
         first = start.searchsorted(events["start"].iloc[here])

@@ -41,6 +41,7 @@ class CBS(PublishedCaller):
     """
 
     name: ClassVar[str] = "cbs"
+    long_probes: int | None = parameter(None, 10)
     alpha: float = parameter(0.01, 0.00001, 0.5)
     min_width: int = parameter(2, 2, 5)
     smooth: bool = True
@@ -48,7 +49,10 @@ class CBS(PublishedCaller):
     least_shift: float | None = parameter(0.15, 0.01, paper=None)
 
     def call(self, study: Study) -> Called:
-        ratios, step = Ratios.of(study), study.runner.step("Segmenting", study.correction.step, self)
+        ratios, step = (
+            Ratios.of(study.correction, study.runner),
+            study.runner.step("Segmenting", study.correction.step, self),
+        )
         centre, raw_sd, sd = ratios.per_sample(self._measure)
         work = partial(self._segment_strip, ratios, raw_sd, sd)
         segments = study.runner.map_blocks(work, make_strips(study.correction.layout), step).table("segments")

@@ -11,7 +11,7 @@ from gpucnv.genome.ploidy import Kind
 from gpucnv.methods.cohort_waves.baselines import fit_baselines
 from gpucnv.methods.cohort_waves.correcting import Corrector
 from gpucnv.methods.parameters import parameter
-from gpucnv.methods.steps import Study, Waves
+from gpucnv.methods.steps import Samples, Study, Waves
 from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.model import FIRST_FACTOR, TERMS, Baseline, Correction, ProbeModel
@@ -45,12 +45,11 @@ class CohortWaves(Waves):
         """Measure every `usable` sample against a fit to those that `passed`."""
         return fit_baselines(sketch, self._panel(sketch.cohort, passed), usable, sex, self.factors)
 
-    def correct(
-        self, sketch: Sketch, baselines: dict[Kind, Baseline], passed: NDArray[np.bool_], runner: Runner
-    ) -> Correction:
+    def correct(self, sketch: Sketch, samples: Samples, runner: Runner) -> Correction:
         """Fit every probe, and write every sample's corrected log2 ratios."""
-        cohort, layout = sketch.cohort, sketch.layout
-        step = runner.step("Correcting waves", cohort.fingerprint, self, layout.tile_height)
+        cohort, layout, (baselines, passed, _) = sketch.cohort, sketch.layout, samples
+        waviness = baselines[sketch.main].waviness
+        step = runner.step("Correcting waves", cohort.fingerprint, self, waviness, layout.tile_height)
         probes = ProbeModel.of(step, layout)
         log2 = step.array("log2", cohort.signal.shape, ("probe", "sample"), np.float32, layout.chunks)
         correction = Correction(
@@ -67,13 +66,19 @@ class CohortWaves(Waves):
         return np.sort(good[np.argsort(lots)[: self.panel]])
 
 
+def remove_offsets(sketch: Sketch, samples: Samples, runner: Runner) -> Correction:
+    """Fit each probe's offset and noise, and leave the waves in."""
+    waves, usable = CohortWaves(factors=0), np.isfinite(samples.baselines[sketch.main].noise)
+    baselines = waves.fit(sketch, samples.passed, usable, samples.sex)
+    waveless = {kind: each.with_waves_left() for kind, each in baselines.items()}
+    return replace(waves.correct(sketch, samples._replace(baselines=waveless), runner), baselines=baselines)
+
+
 def with_offsets(study: Study) -> Study:
-    """The study with each probe's offset and noise fitted, which mixtures need, and nothing else removed."""
-    earlier, waves = study.correction, CohortWaves(factors=0)
+    """The study with the probes fitted, which mixtures need, if its correction has not done so."""
+    earlier = study.correction
     if earlier.has_offsets:
         return study
     sketch = Sketch(study.cohort.with_log2(earlier.log2, earlier.step.folder.name), earlier.layout)
-    fitted = waves.fit(sketch, earlier.passed, np.isfinite(earlier.main.noise), study.sex)
-    baselines = {kind: each.with_waves_left() for kind, each in fitted.items()}
-    correction = waves.correct(sketch, baselines, earlier.passed, study.runner)
-    return replace(study, correction=replace(correction, library=earlier.library))
+    correction = remove_offsets(sketch, Samples(earlier.baselines, earlier.passed, study.sex), study.runner)
+    return replace(study, correction=correction.with_waves_left())

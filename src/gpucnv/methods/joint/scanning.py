@@ -57,7 +57,16 @@ class Scanner:
         ]
         return {"segments": segments, "peaks": np.concatenate([np.empty((0, 2), np.int64), *peaks])}
 
+    def segments(self, block: Block) -> Arrays:
+        """A block's ``segments`` alone."""
+        return {
+            "segments": pd.concat([_no_segments(), *(self._own(*view)[0] for view in self._views(block))])
+        }
+
     def looks(self, block: Block) -> Iterator[Look]:
+        return (self._look(*view) for view in self._views(block))
+
+    def _views(self, block: Block) -> Iterator[tuple[Tile, slice, NDArray, NDArray, NDArray]]:
         correction, layout, tiles = self.correction, block.layout, list(block.tiles())
         probe_noise, weight = block.read(correction.probes.noise), block.read(correction.probes.weight)
         if correction.depth:
@@ -65,9 +74,12 @@ class Scanner:
         for columns in layout.sample_tiles():
             log2 = block.read(correction.log2, columns, layout.tile_width)
             for tile in tiles:
-                yield self._look(tile, columns, log2[tile.view], tile.cut(probe_noise), weight[tile.view])
+                yield tile, columns, log2[tile.view], tile.cut(probe_noise), weight[tile.view]
 
-    def _look(self, tile: Tile, columns: slice, log2: NDArray, probe_noise: NDArray, weight: NDArray) -> Look:
+    def _own(
+        self, tile: Tile, columns: slice, log2: NDArray, probe_noise: NDArray, weight: NDArray
+    ) -> tuple[pd.DataFrame, list[jax.Array], list[NDArray], jax.Array]:
+        """The segments; by channel, the scores and what lies in a segment; and the standardised values."""
         correction = self.correction
         baseline, across = correction.baselines[tile.kind], partial(correction.layout.across, columns=columns)
         samples = across(baseline.noise), across(baseline.drift), across(baseline.ploidy, fill=0)
@@ -79,14 +91,21 @@ class Scanner:
             _segments(tile, columns.start, inside[channel], np.asarray(score), log2, channel)
             for channel, score in enumerate(scores)
         ]
+        return pd.concat(segments), scores, inside, z
 
-        claimed, trusted = inside[LOSS] | inside[GAIN], across(correction.passed, fill=False)
+    def _look(self, tile: Tile, columns: slice, log2: NDArray, probe_noise: NDArray, weight: NDArray) -> Look:
+        correction = self.correction
+        segments, scores, inside, z = self._own(tile, columns, log2, probe_noise, weight)
+        claimed, trusted = (
+            inside[LOSS] | inside[GAIN],
+            correction.layout.across(correction.passed, columns, fill=False),
+        )
         shares = np.array([np.clip(2 / correction.passed.sum(), *_RARE_SHARES), _COMMON_SHARE], np.float32)
         evidence = [
             scan.window_evidence(scores[channel], claimed, trusted, shares) for channel in (LOSS, GAIN)
         ]
         sums = scan.CohortSums(np.stack(evidence), *map(np.asarray, scan.shape_sums(z, trusted)))
-        return Look(tile, pd.concat(segments), z, claimed, trusted, probe_noise, sums)
+        return Look(tile, segments, z, claimed, trusted, probe_noise, sums)
 
 
 def gather_looks(looks: Iterable[Look]) -> tuple[pd.DataFrame, list[Look]]:

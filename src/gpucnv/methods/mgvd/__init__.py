@@ -26,6 +26,7 @@ from gpucnv.methods.steps import ENDS, Called, Study
 from gpucnv.methods.steps import intervals_table as intervals_table
 
 _WINDOW_BP, _WIDEST_WINDOW = 550, 51
+_CORRELATION, _DISTANCE = 0.8, 0.075
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +75,8 @@ class MGVD(PublishedCaller):
     window: int | None = parameter(None, 1, _WIDEST_WINDOW, paper=11)
     disjoint: bool = parameter(True, paper=False)
     tail: float = parameter(1e-6, 1e-15, 0.1)
-    correlation: float = parameter(0.8, 0, 1)
-    distance: float = parameter(0.075)
+    correlation: float = parameter(_CORRELATION, 0, 1)
+    distance: float = parameter(_DISTANCE)
     score: float = parameter(0.0, paper=0.5)
     outlier: float = parameter(3.5)
     keep_outliers: bool = parameter(True, paper=False)
@@ -94,6 +95,11 @@ class MGVD(PublishedCaller):
                 f"mgvd.window is {self.window}, and must be odd. "
                 f"Choose {self.window - 1} or {self.window + 1}."
             )
+        if self.disjoint and (self.correlation, self.distance) != (_CORRELATION, _DISTANCE):
+            raise GpucnvError(
+                "mgvd.correlation and mgvd.distance belong to the published rule for breakpoints. "
+                "Add --paper park or --set mgvd.disjoint=false; the default rule has mgvd.tail instead."
+            )
         if self.score >= self.outlier and not self.keep_outliers:
             raise GpucnvError(
                 f"mgvd.score is {self.score:g}, which leaves no zone. "
@@ -104,7 +110,7 @@ class MGVD(PublishedCaller):
         truth = None if self.truth is None else read_bed(Path(self.truth), study.cohort)
         spanned = min(int(_WINDOW_BP / study.correction.layout.pitch) | 1, _WIDEST_WINDOW)
         # Read depth has no reference sample. What all samples share there is how well the bins are read.
-        ratios = Ratios.of(study, unanimous=not study.correction.depth)
+        ratios = Ratios.of(study.correction, study.runner, unanimous=not study.correction.depth)
         search = Search(self, self.window or spanned, ratios, study)
         segments = search.segments()
         candidates = search.candidates(segments)

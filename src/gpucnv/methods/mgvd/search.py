@@ -60,7 +60,7 @@ class Search:
             cutoff[part] = np.fmax(scoring.centroid_cutoff(centroids[part], method.robust), visible)
         flags = scoring.flag(centroids, cutoff[:, None])
         # The correction knows of shifts in everyone that are too slight to flag all three clusters.
-        shared = np.sign(self.ratios.restored - Ratios.of(self.study).restored)
+        shared = np.sign(self.ratios.restored - Ratios.of(correction, self.study.runner).restored)
         shared = np.add.reduceat(shared, first) / (segments.stop - first)
         flags[np.abs(shared) > 0.5] = np.sign(shared)[np.abs(shared) > 0.5, None]
         score = scoring.score(centroids, flags)

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.gc import read_gc
-from gpucnv.genome.ploidy import Kind
+from gpucnv.formats.joining import MIN_SHARED
 from gpucnv.kernels.regression import fit_rows, make_design
 from gpucnv.kernels.spread import quantile
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.sample_waves.plain import Centred
-from gpucnv.methods.steps import Waves
+from gpucnv.methods.steps import Samples, Waves
 from gpucnv.store.arrays import read_array
 from gpucnv.store.blocks import Runner, in_batches, in_threads
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.layout import pad
-from gpucnv.store.model import Baseline, Correction
+from gpucnv.store.model import Correction
 from gpucnv.store.sketch import Sketch
 
 _FITTED_PROBES, _SAMPLES_AT_ONCE = 1 << 14, 16
@@ -45,13 +45,11 @@ class GCWaves(Waves):
     model: Path | str | None = None
     degree: int = parameter(2, 1, 4, paper=1)
 
-    def correct(
-        self, sketch: Sketch, baselines: dict[Kind, Baseline], passed: NDArray[np.bool_], runner: Runner
-    ) -> Correction:
+    def correct(self, sketch: Sketch, samples: Samples, runner: Runner) -> Correction:
         cohort, layout = sketch.cohort, sketch.layout
         gc = _standardised(self._gc(cohort))
         step = runner.step("Regressing on GC", cohort.fingerprint, self, gc, layout.tile_height)
-        centred = Centred.prepare(sketch, baselines, passed, runner, step, layout.chunks[1])
+        centred = Centred.prepare(sketch, samples, runner, step, layout.chunks[1])
 
         known = np.concatenate(
             [np.arange(first, stop) for first, stop, kind in layout.regions if kind == sketch.main]
@@ -82,8 +80,17 @@ class GCWaves(Waves):
 
 def _standardised(gc: NDArray) -> NDArray:
     """So that percentages and fractions give the same fit."""
-    if not (gc > quantile(gc, 0)).any():
-        raise GpucnvError("The GC content is missing or the same at every probe. Check the GC column.")
+    known = np.isfinite(gc)
+    if known.mean() < MIN_SHARED:
+        raise GpucnvError(
+            f"Only {known.sum():,} of {len(gc):,} probes have a GC content. Check the GC column."
+        )
+    gc = np.where(known, gc, np.nan)
+    # One mistyped value must not set the scale.
+    low, high = quantile(gc, [0.01, 0.99])
+    if low == high:
+        raise GpucnvError("The GC content is the same at every probe. Check the GC column.")
+    gc = np.clip(gc, 2 * low - high, 2 * high - low)
     return np.clip((gc - np.nanmean(gc)) / np.nanstd(gc), -_FURTHEST_SDS, _FURTHEST_SDS)
 
 

@@ -14,11 +14,11 @@ from gpucnv.kernels.loess import tile_for
 from gpucnv.kernels.masked_waves import Limits, masked_wave
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.sample_waves.plain import Centred
-from gpucnv.methods.steps import Waves
+from gpucnv.methods.steps import Samples, Waves
 from gpucnv.store.blocks import Arrays, Runner
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.layout import pad, padded_length
-from gpucnv.store.model import Baseline, Correction
+from gpucnv.store.model import Correction
 from gpucnv.store.sketch import Sketch
 from gpucnv.store.strips import Strip, make_strips, sample_batches, write_seams
 
@@ -60,14 +60,12 @@ class Loess(Waves):
     pad: bool = True
     known: Path | str | None = None
 
-    def correct(
-        self, sketch: Sketch, baselines: dict[Kind, Baseline], passed: NDArray[np.bool_], runner: Runner
-    ) -> Correction:
+    def correct(self, sketch: Sketch, samples: Samples, runner: Runner) -> Correction:
         cohort, layout = sketch.cohort, sketch.layout
         window = self.window or int(np.clip(self.window_bp / layout.pitch, _PUBLISHED_WINDOW, _WIDEST_WINDOW))
         known, strips = self._known(cohort), make_strips(layout)
         step = runner.step("Fitting waves", cohort.fingerprint, self, known, layout.tile_height)
-        centred = Centred.prepare(sketch, baselines, passed, runner, step, strips[0].columns.stop)
+        centred = Centred.prepare(sketch, samples, runner, step, strips[0].columns.stop)
         written = runner.map_blocks(partial(self._correct_strip, centred, known, window), strips, step)
         write_seams(centred.correction.log2, strips, written)
         return centred.correction

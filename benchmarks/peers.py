@@ -1,4 +1,4 @@
-"""Running DNAcopy, one R process to a core."""
+"""Running DNAcopy, limma and mclust, one R process to a core."""
 
 import hashlib
 import os
@@ -12,22 +12,26 @@ import numpy as np
 import pandas as pd
 import platformdirs
 
-SCRIPT = Path(__file__).with_name("segment.R")
+SCRIPT = Path(__file__).with_name("peers.R")
 CACHE = platformdirs.user_cache_path("gpucnv") / "benchmark"
 
 
-def segment(log2, chrom):
-    """The segments of each column, and the seconds it took.
+def ask(peer, log2, chrom=None, setting=0):
+    """The peer's answers for each column, and the seconds it took.
 
     The time leaves out starting R and reading, and assumes that the cores are evenly loaded.
     """
     if not shutil.which("Rscript"):
-        raise SystemExit("The benchmark needs R with DNAcopy. On Debian: apt-get install r-bioc-dnacopy")
-    numbers = pd.factorize(chrom)[0].astype(np.int32)
+        raise SystemExit(
+            "The benchmark needs R. On Debian: apt-get install r-bioc-dnacopy r-bioc-limma r-cran-mclust"
+        )
+    numbers = (np.zeros(len(log2)) if chrom is None else pd.factorize(chrom)[0]).astype(np.int32)
     cores = len(os.sched_getaffinity(0))
     shares = np.array_split(np.arange(log2.shape[1]), min(cores, log2.shape[1]))
     with ThreadPoolExecutor(cores) as pool:
-        tables, seconds = zip(*pool.map(lambda share: _run(log2, numbers, share), shares), strict=True)
+        tables, seconds = zip(
+            *pool.map(lambda share: _run(peer, setting, log2, numbers, share), shares), strict=True
+        )
     return pd.concat(tables, ignore_index=True), sum(seconds) / cores
 
 
@@ -36,16 +40,16 @@ def cached_segments(log2, chrom):
     path = CACHE / f"{hashlib.sha256(content).hexdigest()[:32]}.parquet"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        segment(log2, chrom)[0].to_parquet(path.with_suffix(".partial"))
+        ask("DNAcopy", log2, chrom)[0].to_parquet(path.with_suffix(".partial"))
         path.with_suffix(".partial").replace(path)
     return pd.read_parquet(path)
 
 
-def _run(log2, numbers, columns):
+def _run(peer, setting, log2, numbers, columns):
     with tempfile.TemporaryDirectory() as folder:
-        values, found = Path(folder, "values"), Path(folder, "segments.csv")
+        values, found = Path(folder, "values"), Path(folder, "answers.csv")
         values.write_bytes(numbers.tobytes() + log2[:, columns].T.astype(np.float32).tobytes())
-        command = ["Rscript", SCRIPT, values, found, str(len(log2)), str(len(columns))]
+        command = ["Rscript", SCRIPT, peer, str(setting), values, found, str(len(log2)), str(len(columns))]
         seconds = float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-        segments = pd.read_csv(found)
-    return segments.assign(column=columns[segments["column"]]), seconds
+        answers = pd.read_csv(found)
+    return answers.assign(column=columns[answers["column"]]), seconds
