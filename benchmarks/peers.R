@@ -1,4 +1,4 @@
-# Usage: peers.R PEER SETTING VALUES ANSWERS PROBES COLUMNS
+# Usage: peers.R PEER SETTING VALUES ANSWERS PROBES COLUMNS SEED
 # Reads int32 chromosome numbers, then float32 values column by column. Writes the peer's answers, with
 # rows and columns counted from 0, and prints the seconds that the peer took.
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -40,7 +40,7 @@ peers <- list(
 )
 
 suppressMessages(library(arguments[1], character.only = TRUE))
-set.seed(1)
+set.seed(as.integer(arguments[7]))
 seconds <- system.time(answers <- peers[[arguments[1]]]())[["elapsed"]]
 write.csv(answers, arguments[4], row.names = FALSE)
 cat(seconds)

@@ -16,7 +16,7 @@ SCRIPT = Path(__file__).with_name("peers.R")
 CACHE = platformdirs.user_cache_path("gpucnv") / "benchmark"
 
 
-def ask(peer, log2, chrom=None, setting=0):
+def ask(peer, log2, chrom=None, setting=0, seed=1):
     """The peer's answers for each column, and the seconds it took.
 
     The time leaves out starting R and reading, and assumes that the cores are evenly loaded.
@@ -30,7 +30,7 @@ def ask(peer, log2, chrom=None, setting=0):
     shares = np.array_split(np.arange(log2.shape[1]), min(cores, log2.shape[1]))
     with ThreadPoolExecutor(cores) as pool:
         tables, seconds = zip(
-            *pool.map(lambda share: _run(peer, setting, log2, numbers, share), shares), strict=True
+            *pool.map(lambda share: _run(peer, setting, seed, log2, numbers, share), shares), strict=True
         )
     return pd.concat(tables, ignore_index=True), sum(seconds) / cores
 
@@ -45,11 +45,21 @@ def cached_segments(log2, chrom):
     return pd.read_parquet(path)
 
 
-def _run(peer, setting, log2, numbers, columns):
+def _run(peer, setting, seed, log2, numbers, columns):
     with tempfile.TemporaryDirectory() as folder:
         values, found = Path(folder, "values"), Path(folder, "answers.csv")
         values.write_bytes(numbers.tobytes() + log2[:, columns].T.astype(np.float32).tobytes())
-        command = ["Rscript", SCRIPT, peer, str(setting), values, found, str(len(log2)), str(len(columns))]
+        command = [
+            "Rscript",
+            SCRIPT,
+            peer,
+            str(setting),
+            values,
+            found,
+            str(len(log2)),
+            str(len(columns)),
+            str(seed),
+        ]
         seconds = float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
         answers = pd.read_csv(found)
     return answers.assign(column=columns[answers["column"]]), seconds

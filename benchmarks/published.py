@@ -1,6 +1,7 @@
 """The published methods beside the R packages that they follow: how alike, and how much faster."""
 
 import statistics
+from itertools import combinations
 
 import numpy as np
 from scoring import breakpoint_agreement
@@ -33,7 +34,7 @@ def agreement(options):
                 ).cohort
                 _beside_dnacopy(f"{platform}, seed {seed}", cohort, folder)
         for name in ("illumina-chr21", "coriell-bac") if options.data else ():
-            _beside_dnacopy(name, gpucnv.read(options.data / name / "log2.tsv.gz"), folder)
+            _beside_dnacopy(name, gpucnv.read(options.data / name / "log2.tsv.gz"), folder, runs=4)
 
 
 def steps(options):
@@ -77,24 +78,27 @@ def _some_clones(cohort):
     return values[np.linspace(0, len(values) - 1, PEER_CLONES).astype(int)]
 
 
-def _beside_dnacopy(label, cohort, folder):
+def _beside_dnacopy(label, cohort, folder, runs=1):
     """Both see the signal as the run centred it."""
     result = gpucnv.run(cohort, folder / "out", waves=NoWaves.published(), caller=CBS.published())
     signals = [result.signal(name) for name, *_ in cohort.contigs]
     values, probes = np.concatenate([each.corrected for each in signals]), cohort.probe_table()
-    theirs = ask("DNAcopy", values, probes["chrom"], 2)[0]
-    ours = result.tables["cbs.segments"]
-    # Probes may share a position, so both sides count only the probes that have a value.
-    ours = ours.assign(first=ours.groupby("sample")["probes"].cumsum() - ours["probes"])
-    theirs = theirs.assign(
-        sample=cohort.samples["sample"].array[theirs["column"].to_numpy()],
-        first=theirs.groupby("column")["probes"].cumsum() - theirs["probes"],
-    )
-    precision, recall = breakpoint_agreement(ours, theirs)
-    count = theirs.duplicated(["sample", "chrom"]).sum()
+    names = cohort.samples["sample"].array
+    found = (ask("DNAcopy", values, probes["chrom"], 2, seed)[0] for seed in range(1, 1 + runs))
+    theirs = [_by_rank(each.assign(sample=names[each["column"].to_numpy()])) for each in found]
+    ours, count = _by_rank(result.tables["cbs.segments"]), theirs[0].duplicated(["sample", "chrom"]).sum()
     print(
-        f"DNAcopy, {label}: {recall:.1%} of its {count} breakpoints are ours, {precision:.1%} of ours are its"
+        f"DNAcopy, {label}, {count} breakpoints. Ours that it has; its that we have, for each of its seeds:"
     )
+    print("   ", *("{:.1%}; {:.1%} ".format(*breakpoint_agreement(ours, each)) for each in theirs))
+    if itself := [share for pair in combinations(theirs, 2) for share in breakpoint_agreement(*pair)]:
+        print(f"    DNAcopy against itself: {min(itself):.1%} to {max(itself):.1%}")
+
+
+def _by_rank(segments):
+    """Probes may share a position, so count those with a value. DNAcopy also lists a segment of none."""
+    segments = segments[segments["probes"] > 0]
+    return segments.assign(first=segments.groupby("sample")["probes"].cumsum() - segments["probes"])
 
 
 def _peer_seconds(peer, cohort, values, setting):
@@ -110,12 +114,13 @@ def _time(label, cohort, step, peer, repeats=REPEATS, **methods):
 
     _, *runs = (seconds() for _ in range(1 + repeats))
     taken, grading = (statistics.median(run.get(name, 0) for run in runs) for name in (step, "grade"))
-    whole = command_cost("run", cohort.path, *flags(methods))
+    # The command goes on to call, with kernels that its first run may have to compile.
+    whole = [command_cost("run", cohort.path, *flags(methods)) for _ in range(1 + (step == "correct"))][-1]
     rate = cohort.n_probes * cohort.n_samples / taken / 1e6
     beside = f", {peer / taken:.0f}× the peer's {peer:,.0f} s" if peer else ""
     print(
         f"{label}, {cohort.n_probes:,} × {cohort.n_samples}: {taken:.2f} s, {rate:.1f} M values/s{beside}; "
-        f"grading {grading:.2f} s; command {whole.seconds:.1f} s, {whole.gibibytes:.1f} GiB"
+        f"grading {grading:.2f} s; command {whole.seconds:.1f} s"
     )
 
 

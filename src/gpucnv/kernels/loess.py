@@ -171,12 +171,17 @@ def _stretched_widths(per_bin: jax.Array, needed: jax.Array, tile: int) -> tuple
     """The half-width, in tiles, that holds the needed probes about each bin; and the probes in reach."""
     padded = _pad_bins(per_bin)
 
-    def widen(offset: jax.Array, state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        bins, held = state
+    def widen(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        offset, bins, held = state
         more = sum(_either_side(padded, offset))
-        return bins + jnp.clip((needed - held) / jnp.maximum(more, 1e-3), 0, 1), held + more
+        return offset + 1, bins + jnp.clip((needed - held) / jnp.maximum(more, 1e-3), 0, 1), held + more
 
-    bins, held = lax.fori_loop(1, _FURTHEST + 1, widen, (jnp.full_like(per_bin, 0.5), per_bin))
+    def any_short(state: tuple[jax.Array, ...]) -> jax.Array:
+        return (state[0] <= _FURTHEST) & ((state[2] < needed) & beside_probes).any()
+
+    beside_probes = per_bin + sum(_either_side(padded, jnp.int32(1))) > 0
+    start: tuple[jax.Array, ...] = jnp.int32(1), jnp.full_like(per_bin, 0.5), per_bin
+    _, bins, held = lax.while_loop(any_short, widen, start)
     return bins / BINS_PER_TILE, held
 
 
