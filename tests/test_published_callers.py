@@ -256,3 +256,11 @@ def test_bins_that_catch_few_reads_are_no_deletion(tmp_path, waves):
     )
     calls = gpucnv.run(cohort, tmp_path, waves=waves, caller="cbs").calls
     assert calls[["probes", "cn"]].to_numpy().tolist() == [[40, 1]] * 3
+
+
+def test_probes_that_tell_the_sexes_apart_unevenly_are_no_cnv(tmp_path):
+    planted = Planted(samples=96, chromosomes={"1": 2000, "X": 1000}, noise=0.03, spacing=100_000)
+    planted.signal[2000:, :48] -= planted.rng.normal(0.75, 0.1, (1000, 1))
+    result = planted.call(tmp_path, waves="loess")
+    assert result.calls.empty
+    assert (result.samples["sex"] == "M").sum() == 48

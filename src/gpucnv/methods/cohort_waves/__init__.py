@@ -14,7 +14,7 @@ from gpucnv.methods.parameters import parameter
 from gpucnv.methods.steps import Samples, Study, Waves
 from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort
-from gpucnv.store.model import FIRST_FACTOR, TERMS, Baseline, Correction, ProbeModel
+from gpucnv.store.model import FIRST_FACTOR, TERMS, X_TERM, Baseline, Correction, ProbeModel
 from gpucnv.store.sketch import Sketch
 
 _MOST_FACTORS = TERMS - FIRST_FACTOR
@@ -70,6 +70,9 @@ def remove_offsets(sketch: Sketch, samples: Samples, runner: Runner) -> Correcti
     """Fit each probe's offset and noise, and leave the waves in."""
     waves, usable = CohortWaves(factors=0), np.isfinite(samples.baselines[sketch.main].noise)
     baselines = waves.fit(sketch, samples.passed, usable, samples.sex)
+    # Probes respond unevenly to the level of X, which signal that is already centred no longer shows.
+    for kind, each in baselines.items():
+        each.terms[:, X_TERM] = samples.baselines[kind].terms[:, X_TERM]
     waveless = {kind: each.with_waves_left() for kind, each in baselines.items()}
     return replace(waves.correct(sketch, samples._replace(baselines=waveless), runner), baselines=baselines)
 
