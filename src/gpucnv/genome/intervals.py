@@ -44,6 +44,12 @@ def overlapping_rows(a: Integers, b: Integers) -> tuple[Integers, Integers]:
     return overlapping_pairs(np.zeros(len(a)), a[:, 0], a[:, 1], np.zeros(len(b)), b[:, 0], b[:, 1])
 
 
+def shared_rows(a: Integers, b: Integers) -> tuple[Integers, Integers, Integers]:
+    """`overlapping_rows`, and how many positions each pair has in common."""
+    i, j = overlapping_rows(a, b)
+    return i, j, np.minimum(a[i, 1], b[j, 1]) - np.maximum(a[i, 0], b[j, 0])
+
+
 def covered_length(group: ArrayLike, start: ArrayLike, end: ArrayLike) -> int:
     """How many positions lie in at least one interval, summed over the groups."""
     (origin,) = _origins(group)

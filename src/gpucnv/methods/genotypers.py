@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.genome.intervals import overlapping_rows
-from gpucnv.genome.ploidy import expected_ploidy
+from gpucnv.genome.intervals import shared_rows
 from gpucnv.methods.cohort_waves import with_offsets
 from gpucnv.methods.joint.given import genotype_given
 from gpucnv.methods.parameters import parameter
@@ -64,16 +63,15 @@ class Overlap(Genotyper):
 
         step = study.runner.step("Genotyping by overlap", study.correction.step, ends, pairs)
         genotyped = Genotyped(*genotype_arrays(step, len(ends), study.cohort.n_samples), called.model)
-        work = partial(_fill, genotyped, ends, pairs, study.correction, study.sex)
+        work = partial(_fill, genotyped, ends, pairs, study.correction)
         study.runner.map_blocks(work, spans(len(ends), genotyped.copies.chunks[0]), step)
         return genotyped
 
 
 def _covering(calls: pd.DataFrame, loci: pd.DataFrame) -> pd.DataFrame:
     """Each call once for every locus that it is ``at``, with the share of it that it does ``cover``."""
-    of_calls, of_loci = calls[ENDS].to_numpy(int), loci[ENDS].to_numpy(int)
-    at, call = overlapping_rows(of_loci, of_calls)
-    shared = np.minimum(of_loci[at, 1], of_calls[call, 1]) - np.maximum(of_loci[at, 0], of_calls[call, 0])
+    of_loci = loci[ENDS].to_numpy(int)
+    at, call, shared = shared_rows(of_loci, calls[ENDS].to_numpy(int))
     return calls.iloc[call].assign(at=at, cover=shared / np.diff(of_loci)[at, 0]).reset_index(drop=True)
 
 
@@ -82,12 +80,10 @@ def _fill(
     ends: NDArray,
     pairs: pd.DataFrame,
     correction: Correction,
-    sex: NDArray,
     loci: slice,
 ) -> Arrays:
     first, stop = ends[loci].T
-    kinds, kind = np.unique(correction.layout.kind(first), return_inverse=True)
-    copies = np.array([expected_ploidy(each, sex) for each in kinds])[kind]
+    copies = correction.of_samples("ploidy", first[:, None], np.arange(correction.layout.n_samples))
     checked = np.linspace(first, stop - 1, _CHECKED_PROBES).round().astype(int)
     rows = np.unique(checked)
     for columns in correction.layout.sample_tiles():

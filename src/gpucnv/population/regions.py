@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucnv.genome.intervals import Integers, overlapping_rows
+from gpucnv.genome.intervals import Integers, shared_rows
 
 
 def reciprocal_overlaps(a: Integers, b: Integers) -> tuple[Integers, Integers, NDArray[np.float64]]:
     """The overlapping pairs of two (intervals, 2) arrays, and the share of the longer that is in both."""
-    i, j = overlapping_rows(a, b)
-    shared = np.minimum(a[i, 1], b[j, 1]) - np.maximum(a[i, 0], b[j, 0])
+    i, j, shared = shared_rows(a, b)
     return i, j, shared / np.maximum(np.diff(a)[i, 0], np.diff(b)[j, 0])
 
 

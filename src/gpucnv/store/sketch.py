@@ -18,7 +18,7 @@ from gpucnv.store.layout import Layout
 _LEAST_DEPTH = 0.04
 NO_READS = ROOT * (_LEAST_DEPTH**0.5 - 1)
 # Whole runs of neighbours, since waves show only there.
-_RUN = 256
+RUN = 256
 _RUNS = {Kind.AUTOSOME: 32, Kind.X: 8, Kind.Y: 4, Kind.PAR: 4}
 _KEPT_VALUES = 1 << 26
 
@@ -79,7 +79,7 @@ class Sketch:
 
 def _spread_rows(cohort: Cohort, kind: Kind) -> NDArray[np.int64]:
     regions = [region for region in cohort.regions if region.kind == kind]
-    runs = [(row, min(row + _RUN, stop)) for first, stop, _ in regions for row in range(first, stop, _RUN)]
+    runs = [(row, min(row + RUN, stop)) for first, stop, _ in regions for row in range(first, stop, RUN)]
     chosen = np.linspace(0, len(runs) - 1, min(len(runs), _RUNS[kind])).round().astype(int)
     rows = np.concatenate([np.empty(0, np.int64), *(np.arange(*runs[index]) for index in chosen)])
     # Replicates share their noise, so the step from one to the next would understate it.

@@ -12,7 +12,7 @@ from gpucnv.methods.joint.candidates import choose_candidates, join_pieces, with
 from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables, make_groups
 from gpucnv.methods.joint.pilot import calibrate_scanner
 from gpucnv.methods.joint.selection import select_calls, without_outvoted
-from gpucnv.methods.joint.setting import Setting
+from gpucnv.methods.joint.setting import make_settings
 from gpucnv.methods.steps import Called, Caller, Study
 from gpucnv.methods.weighing import weigh_calls
 from gpucnv.store.model import Model
@@ -51,9 +51,7 @@ class Joint(Caller):
 
         genotyping = runner.step("Genotyping", scanning, self)
         batch = number_batches(cohort.samples if self.batches else cohort.samples[["sample"]])
-        settings = {
-            kind: Setting.of(correction, kind, platform, study.sex, batch) for kind in correction.baselines
-        }
+        settings = make_settings(correction, platform, study.sex, batch)
         groups = make_groups(candidates, with_other_events(candidates, segments), correction)
         genotyped = runner.map_blocks(Genotyper(correction, settings), groups, genotyping)
 

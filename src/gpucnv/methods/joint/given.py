@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 
 from gpucnv.methods.joint.assembly import gather
 from gpucnv.methods.joint.batches import number_batches
-from gpucnv.methods.joint.genotyping import Genotyper, make_groups
+from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables, make_groups
 from gpucnv.methods.joint.pilot import calibrate_scanner
-from gpucnv.methods.joint.setting import Setting
+from gpucnv.methods.joint.setting import make_settings
 from gpucnv.methods.steps import Genotyped, Study
 from gpucnv.store.arrays import spans
 from gpucnv.store.genotypes import genotype_arrays
@@ -19,9 +19,7 @@ def genotype_given(ends: NDArray[np.int64], elsewhere: pd.DataFrame, study: Stud
     """At (loci, 2) rows. `elsewhere` lists who (``sample``) has a CNV with other ends ``at`` a locus."""
     correction, runner = study.correction, study.runner
     platform, batch = calibrate_scanner(correction, runner).platform, number_batches(study.cohort.samples)
-    settings = {
-        kind: Setting.of(correction, kind, platform, study.sex, batch) for kind in correction.baselines
-    }
+    settings = make_settings(correction, platform, study.sex, batch)
 
     order = np.argsort(ends[:, 0], kind="stable")
     rank = np.argsort(order)
@@ -31,8 +29,7 @@ def genotype_given(ends: NDArray[np.int64], elsewhere: pd.DataFrame, study: Stud
     work = Genotyper(correction, settings, given=True)
     genotyped = runner.map_blocks(work, make_groups(ends[order], other, correction), step)
 
-    source = genotyped.table("loci")
-    source = source.assign(row=source.groupby("block").cumcount()).iloc[rank]
+    source = genotyped_tables(genotyped, correction)[0].iloc[rank]
     copies, quality = genotype_arrays(step, len(ends), study.cohort.n_samples)
     for rows in spans(len(ends), copies.chunks[0]):
         copies[rows], quality[rows] = (

@@ -54,3 +54,9 @@ class Setting:
         """Call a kernel on as many loci at a time as suits this many samples."""
         size = int(np.clip(_BATCH_VALUES // (ROWS * len(self.noise)), 4, 64))
         return in_batches(kernel, size, per_locus, *shared)
+
+
+def make_settings(
+    correction: Correction, platform: Platform, sex: NDArray, batch: NDArray
+) -> dict[Kind, Setting]:
+    return {kind: Setting.of(correction, kind, platform, sex, batch) for kind in correction.baselines}

@@ -82,12 +82,15 @@ class Search:
                 segments.stored.of_block(block, name)[here.index - group.start]
                 for name in ("means", "counts")
             )
-            centroids, flags = segments.centroids[here.index], here[["low", "middle", "high"]].to_numpy()
-            cluster = sum(means > (centroids[:, k, None] + centroids[:, k + 1, None]) / 2 for k in range(2))
-            direction = np.take_along_axis(flags, np.asarray(cluster), axis=1)
             if self.method.errors:
                 # Zero copies can take two of the three clusters, so here a sample's own mean decides.
                 direction = np.sign(np.nan_to_num(means)).astype(int)
+            else:
+                centroids, flags = segments.centroids[here.index], here[["low", "middle", "high"]].to_numpy()
+                cluster = sum(
+                    means > (centroids[:, k, None] + centroids[:, k + 1, None]) / 2 for k in range(2)
+                )
+                direction = np.take_along_axis(flags, np.asarray(cluster), axis=1)
             row, sample = np.nonzero(
                 (direction != 0) & (counts > 0) & (np.abs(means) >= self.method.least_shift)
             )
@@ -100,9 +103,8 @@ class Search:
     def sweep(self, truth: pd.DataFrame) -> pd.DataFrame:
         scores = []
         for distance in _SWEPT_DISTANCES:
-            method = replace(self.method, disjoint=False, distance=distance, score=0)
-            segments = replace(self, method=method).segments()
-            candidates = replace(self, method=method).candidates(segments)
+            search = replace(self, method=replace(self.method, disjoint=False, distance=distance, score=0))
+            candidates = search.candidates(search.segments())
             for least in _SWEPT_SCORES:
                 zones = self.tidying.zones(candidates[candidates["score"] > least])
                 scores.append(

@@ -19,10 +19,10 @@ from gpucnv.store.blocks import Arrays, Runner, Step, in_threads
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.layout import Block
 from gpucnv.store.model import TERMS, Baseline, Correction, ProbeModel, weigh_replicates
-from gpucnv.store.sketch import Sketch
+from gpucnv.store.sketch import RUN, Sketch
 
 # Samples are measured on so many of the sketch's probes, in runs, and so many samples at once.
-_MEASURED_PROBES, _RUN, _AT_ONCE = 4096, 256, 64
+_MEASURED_PROBES, _AT_ONCE = 4096, 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +113,7 @@ def _without_fit(sketch: Sketch, kind: Kind, baseline: Baseline) -> Baseline:
     """The samples' noise with the probes' offsets left in."""
 
     n = len(sketch.rows[kind])
-    rows = np.flatnonzero(np.arange(n) // _RUN % -(-n // _MEASURED_PROBES) == 0)
+    rows = np.flatnonzero(np.arange(n) // RUN % -(-n // _MEASURED_PROBES) == 0)
     spreads = partial(sample_spreads, probe_noise=np.ones(len(rows), np.float32))
 
     def measure(columns: slice, values: NDArray) -> NDArray:
