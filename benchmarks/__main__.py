@@ -9,6 +9,8 @@ from benchmarks.setting import keep_to_cores
 # Speed goes first: a command's peak memory is never reported as less than that of the process starting it.
 SECTIONS = {
     "speed": ("speed", "measure"),
+    "regions": ("population", "regions"),
+    "association": ("population", "association"),
     "steps": ("published", "steps"),
     "agreement": ("published", "agreement"),
     "methods": ("choosing", "methods"),
@@ -16,13 +18,16 @@ SECTIONS = {
     "accuracy": ("accuracy", "on_simulations"),
     "spiked": ("accuracy", "on_spikes"),
     "null": ("accuracy", "without_cnvs"),
+    "frequencies": ("population", "frequencies"),
+    "discordance": ("population", "discordance"),
+    "calibration": ("population", "calibration"),
 }
 PLATFORMS = ["snp", "oligo", "bac", "depth", "textbook"]
 
 
 def main():
     parser = argparse.ArgumentParser(
-        "scripts/benchmark", description="gpucnv beside DNAcopy, limma and mclust."
+        "scripts/benchmark", description="gpucnv beside DNAcopy, limma, mclust and statsmodels."
     )
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all)")
     parser.add_argument("--seeds", nargs="+", type=int, default=[101], help="of the simulations and spikes")

@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -16,3 +18,17 @@ def data():
 def answers():
     """The folder of R's answers on simulated inputs, with the scripts that made them."""
     return Path(__file__).with_name("reference")
+
+
+@pytest.fixture
+def program(tmp_path):
+    """Runs another program in the test's folder and returns what it prints, or skips the test without it."""
+
+    def run(name, *arguments):
+        if not shutil.which(name):
+            pytest.skip(f"{name} is not installed")
+        return subprocess.run(
+            [name, *map(str, arguments)], cwd=tmp_path, check=True, capture_output=True, text=True
+        ).stdout
+
+    return run

@@ -5,8 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+import gpucnv
 from gpucnv.genome.intervals import expand_ranges, probe_ranges
+from gpucnv.genome.pedigree import find_pedigree
+from gpucnv.population.call_sets import rows_of
+from gpucnv.population.clustering import closest_regions
 from gpucnv.population.comparison import compare_calls
+from gpucnv.population.neighbours import covering_pairs
 
 SEX_CHROMOSOMES = ["X", "Y"]
 
@@ -100,3 +105,39 @@ def inherited_share(result, trios):
         if signs[:, child].any()
     ]
     return np.median(shares)
+
+
+def frequency_errors(simulation, result, calls, common=0.05):
+    """Errors of allele frequency at each true common locus: of `result.loci`, and of counting `calls`.
+
+    Loci are autosomal and have two alleles. The truth and the calls are counted alike: every event of the
+    locus's type that covers half of it, in the people whom the result counts. A locus that the result
+    lacks, or gives no frequency, has frequency 0.
+    """
+    cohort, people = simulation.cohort, result.samples["sample"].iloc[find_pedigree(result.samples).unrelated]
+    scorer = Scorer.of(simulation, people)
+    truth = scorer.select(simulation.truth)
+    by_locus = truth.assign(alleles=(truth["cn"] - 2).abs()).groupby("locus")
+    two_alleles = (by_locus["type"].nunique() == 1) & (by_locus["cn"].max() <= 4)
+    loci = by_locus.first()[two_alleles & (by_locus["alleles"].sum() >= common * 2 * len(people))]
+    ends = rows_of(loci, cohort)
+
+    def count(events):
+        event, at = covering_pairs(rows_of(events, cohort), ends, 0.5)
+        pairs = events.iloc[event].assign(at=at)
+        pairs = pairs[pairs["type"] == loci["type"].to_numpy()[at]].drop_duplicates(["at", "sample"])
+        return np.bincount(pairs["at"], (pairs["cn"] - 2).abs().clip(upper=2), len(loci)) / (2 * len(people))
+
+    match, true = closest_regions(ends, rows_of(result.loci, cohort), 0.5), count(truth)
+    ours = result.loci["allele_frequency"].reindex(match).fillna(0).to_numpy()
+    errors = {"ours": ours - true, "counted": count(scorer.select(calls)) - true}
+    return pd.DataFrame({"probes": np.diff(ends)[:, 0], "true": true, **errors})
+
+
+def region_measures(data, source, regions, out):
+    """How the regions of one array's PennCNV calls in 1000 Genomes agree with sequencing."""
+    folder = data / "calls-1000g"
+    calls = pd.read_csv(folder / "penncnv.tsv.gz", sep="\t")
+    calls, samples = calls[calls["source"] == source], folder / "samples.tsv"
+    result = gpucnv.run(out=out, calls=calls, samples=samples, regions=regions, one_based=True)
+    return gpucnv.compare(result, folder / "sequencing.csv.gz", one_based=True).measures()

@@ -1,7 +1,7 @@
 """The default run on simulations."""
 
 import pytest
-from scoring import Scorer, false_call_rate
+from scoring import Scorer, false_call_rate, frequency_errors
 from textbook_cohort import textbook_cohort
 
 import gpucnv
@@ -35,6 +35,13 @@ def test_events_copy_numbers_and_qualities(tmp_path, platform):
 def test_next_to_nothing_is_called_without_cnvs(tmp_path, platform):
     simulation = simulate(tmp_path, platform, probes=100_000, samples=100, seed=22, cnvs=False)
     assert false_call_rate(gpucnv.run(simulation.cohort, tmp_path / "out"), 100_000) <= 0.1
+
+
+def test_allele_frequencies_are_nearer_than_counted_calls(tmp_path):
+    simulation = simulate(tmp_path, "oligo", probes=30_000, samples=100, seed=12)
+    counted = gpucnv.run(simulation.cohort, tmp_path / "out", caller="cbs").calls
+    errors = frequency_errors(simulation, gpucnv.run(simulation.cohort, tmp_path / "out"), counted).abs()
+    assert len(errors) >= 5 and errors["ours"].mean() <= min(0.01, errors["counted"].mean() / 2)
 
 
 def test_a_cohort_larger_than_the_panel_and_a_tile(tmp_path):

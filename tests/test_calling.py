@@ -299,3 +299,42 @@ def test_parameters_out_of_range_say_what_would_work():
 def test_an_unknown_device_is_refused(tmp_path):
     with pytest.raises(GpucnvError, match="Choose auto, cpu or gpu"):
         gpucnv.run(Planted().cohort(), tmp_path, device="tpu")
+
+
+def test_a_deletion_beside_a_paralogue_keeps_its_three_clusters(tmp_path):
+    planted = Planted(samples=300, chromosomes={"1": 1500}, noise=0.08)
+    copies = planted.rng.binomial(2, 0.6, 300)
+    planted.signal[700:712] += np.array([-0.5, -0.19, 0])[copies] + 0.12
+    genotypes = planted.run(tmp_path).genotypes()
+    assert len(genotypes) == 1 and (genotypes.iloc[0] == copies).mean() > 0.98
+
+
+def test_a_panels_largest_target_is_not_centred_away(tmp_path):
+    planted = Planted(samples=60, chromosomes={"1": 70, "2": 10, "3": 10, "4": 10, "5": 10})
+    planted.plant(0, 70, [0, 1, 2], 3).plant(0, 70, [3], 1).signal[:, 4] += 0.5
+    planted.assert_calls(planted.run(tmp_path), [(0, 0, 70, 3), (1, 0, 70, 3), (2, 0, 70, 3), (3, 0, 70, 1)])
+
+
+def test_read_depth_where_most_people_have_no_copy(tmp_path):
+    rng = np.random.default_rng(0)
+    copies = np.full((3000, 200), 2)
+    copies[1000:1030] = np.repeat([0, 1, 2], [127, 69, 4])
+    reads = rng.poisson(32 * copies * rng.lognormal(0, 0.1, copies.shape) * rng.lognormal(0, 0.12, (3000, 1)))
+    cohort = gpucnv.from_arrays(
+        reads, chrom="1", pos=1000 * np.arange(1, 3001), samples=list(map(str, range(200))), signal="depth"
+    )
+    assert gpucnv.run(cohort, tmp_path).genotypes().to_numpy().tolist() == [copies[1000].tolist()]
+
+
+def test_overlapping_clones_count_as_a_sparse_array(tmp_path):
+    planted = Planted(samples=120, noise=0.04, spacing=40_000)
+    copies = planted.rng.binomial(2, 0.65, 120)
+    planted.signal[700] += np.array([-2.3, -0.6, 0])[copies]
+    cohort = gpucnv.from_arrays(
+        planted.signal,
+        chrom=planted.chrom,
+        start=planted.pos,
+        end=planted.pos + 150_000,
+        samples=planted.names,
+    )
+    assert gpucnv.run(cohort, tmp_path).genotypes().to_numpy().tolist() == [copies.tolist()]

@@ -53,7 +53,7 @@ def test_every_spelling_of_a_value_is_one_method():
     [
         ({"caller": "hmm"}, "Choose joint, cnvfinder, cnvmix, mgvd or cbs"),
         ({"caller": Loess()}, "caller is Loess"),
-        ({"paper": "olshen"}, "Choose marioni or park"),
+        ({"paper": "olshen"}, "Choose marioni, park, teo or ionita"),
         ({"settings": {"cbs.alpha": 0.1}}, "does not use cbs: add --caller cbs"),
         ({"settings": {"alpha": 0.1}}, "NAME is one of this run's methods: cohort, joint"),
         ({"caller": "cbs", "settings": {"cbs.alfa": 1}}, "no parameter 'alfa'. Choose .*alpha"),

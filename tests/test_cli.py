@@ -189,5 +189,31 @@ def test_compare_replaces_only_its_own_table(command, simulated, tmp_path):
     for _ in range(2):
         command("compare", truth, truth, "-o", tmp_path / "scores.tsv")
     assert pd.read_csv(tmp_path / "scores.tsv", sep="\t")["f1"].tolist() == [1, 1]
-    with pytest.raises(SystemExit, match="not a table of scores"):
+    with pytest.raises(SystemExit, match="is not such a table"):
         command("compare", truth, truth, "-o", truth)
+
+
+def test_from_another_tools_calls_to_association(command, simulated, tmp_path):
+    (tmp_path / "genes.bed").write_text("chr1\t0\t999999999\tALL\n")
+    out, truth = tmp_path / "out", simulated / "truth.tsv"
+    options = (
+        "--samples",
+        simulated / "samples.tsv",
+        "--annotate",
+        tmp_path / "genes.bed",
+        "--controls",
+        "bad=false",
+    )
+    assert "Read " in command("run", "--calls", truth, *options, "--regions", "union", "-o", out)
+    loci = gpucnv.load(out).loci
+    assert (loci["genes"].notna() == (loci["chrom"] == "1")).all()
+    with pytest.raises(GpucnvError, match="calls but no signal"):
+        gpucnv.load(out).signal("1")
+
+    printed = command("associate", out, "--trait", "sex", "--pcs", 1, "-o", tmp_path / "sex")
+    assert "logistic regression of M against F" in printed and (tmp_path / "sex/burden.tsv").exists()
+    assert "PC2" in command("pca", out, "--components", 2, "-o", tmp_path / "pcs.tsv")
+    assert "specificity" in command("compare", out, truth, "--reference", truth, "-o", tmp_path / "a.tsv")
+    assert pd.read_csv(tmp_path / "a.regions.tsv", sep="\t")["discordance"][0] == 0
+    with pytest.raises(SystemExit, match="No input.*--calls"):
+        command("run", "-o", out)

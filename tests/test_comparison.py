@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from listed import calls_table, run_matrix
 
+import gpucnv
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.intervals import overlapping_pairs
 from gpucnv.population.comparison import compare_calls
@@ -115,3 +117,49 @@ def test_bad_arguments_are_named():
         compare_calls(table(), table().drop(columns="type"))
     with pytest.raises(GpucnvError, match="overlap is 50"):
         compare_calls(table(), table(), overlap=50)
+
+
+def test_regions_by_teos_rule():
+    known = calls_table(
+        *(
+            (name, "chr1", start, start + 100, 1)
+            for name, start in zip("aabb", (0, 1000, 2000, 3000), strict=True)
+        )
+    )
+    # Inside one; over half of one and far beyond; a third of one; another sample's; and nowhere.
+    ends = (10, 20), (1050, 1900), (2070, 2200), (3000, 3100), (7000, 7100)
+    calls = calls_table(*(("a", "1", start, end, 1, 10 * n) for n, (start, end) in enumerate(ends)))
+    comparison = gpucnv.compare(calls, known, reference=calls.iloc[[0, 4]])
+    counts = comparison.measures()[["count", "of"]].loc["discordance":"carrier_discordance"]
+    assert counts.to_numpy().tolist() == [[2, 5], [1, 5], [3, 4], [3, 5]]
+    assert comparison.regions().iloc[:2, 1:].to_numpy().tolist() == [
+        ["shared", 3, 1, 10, 2 / 3],
+        ["own", 2, 1, 30, 0.5],
+    ]
+    assert comparison.bases.jaccard == 60 / (1190 + 400 - 60)
+
+
+def test_genotypes_at_the_truths_loci(tmp_path):
+    truth = run_matrix(tmp_path / "truth", [[1, 1, 0, 2, 2, -1, 3], [2, 2, 3, 2, 2, 2, 2]])
+    ours = run_matrix(tmp_path / "ours", [[1, 2, 1, 1, -1, 1]])
+    for side in (truth, truth.genotypes()):
+        measures = gpucnv.compare(ours, side).measures()
+        assert measures[["count", "of"]].loc["genotype_concordance":].to_numpy().tolist() == [
+            [6, 10],
+            [1, 5],
+            [2, 4],
+            [5, 6],
+        ]
+    assert measures.loc["sensitivity", ["low", "high"]].tolist() == pytest.approx([0.1228, 0.8772], abs=1e-4)
+    # A list of calls says nothing of who was not typed.
+    assert gpucnv.compare(ours.calls, truth).measures().loc["specificity", ["count", "of"]].tolist() == [7, 8]
+
+
+def test_a_list_of_regions_is_compared_by_region_alone(tmp_path):
+    (tmp_path / "known.bed").write_text("1\t0\t500\n2\t0\t500\n")
+    result = run_matrix(tmp_path / "out", [[1, 2], [2, 3]])
+    for known in (tmp_path / "known.bed", result.path / "loci.tsv"):
+        values = gpucnv.compare(result, known).measures()["value"]
+        assert values["discordance"] == (0.5 if known.suffix == ".bed" else 0) and np.isnan(
+            values["sensitivity"]
+        )

@@ -214,6 +214,7 @@ def test_em_recovers_a_locus_with_haploid_and_diploid_samples(rng):
         two,
         np.ones((2, 2)),
         np.array([[0.1, 0.8, 0.09, 0.01], NO_VARIANT]),
+        0 * two,
     )
     for _ in range(6):
         mixture, score, gain = improve_mixtures(data, mixture, ploidy, ARRAY, False)

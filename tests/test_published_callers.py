@@ -14,7 +14,7 @@ import gpucnv
 from gpucnv import pipeline
 from gpucnv.genome.pedigree import find_pedigree
 from gpucnv.methods import CNVfinder
-from gpucnv.population.regions import closest_regions, reciprocal_groups
+from gpucnv.population.clustering import closest_regions, reciprocal_groups
 from gpucnv.store import arrays, blocks, layout, strips
 
 CALLERS = ["cnvfinder", "cnvmix", "mgvd", "cbs"]

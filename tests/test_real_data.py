@@ -1,8 +1,9 @@
 """Runs on public data, with no parameter set for any of it."""
 
+import numpy as np
 import pandas as pd
 import pytest
-from scoring import score_spiked
+from scoring import region_measures, score_spiked
 
 import gpucnv
 
@@ -158,3 +159,79 @@ def test_loess_flattens_real_waves(data, tmp_path, platform):
         for values in (signal.raw, signal.corrected)
     )
     assert after < 0.5 * before
+
+
+@pytest.fixture(scope="module")
+def hapmap3(data, tmp_path_factory):
+    source = data / "hapmap3-genotypes"
+    files = {"calls": source / "genotypes.tsv.gz", "samples": source / "pedigree.tsv"}
+    return gpucnv.run(out=tmp_path_factory.mktemp("hapmap3"), one_based=True, **files)
+
+
+def test_hapmap3_is_inherited_and_in_equilibrium_within_populations(hapmap3):
+    loci = hapmap3.loci
+    assert loci["offspring"].sum() == 20_440 and hapmap3.genotypes().isna().sum().sum() == 7986
+    assert (loci["inherited_share"] * loci["offspring"]).sum() / 20_440 == pytest.approx(0.988, abs=0.0005)
+    assert (loci["hwe_p"].dropna() < 0.001).mean() < 0.03
+    assert hapmap3.populations["population"].nunique() == 11
+
+
+def test_hapmap3_populations_part_on_two_components(hapmap3):
+    scores = gpucnv.pca(hapmap3, components=2).scores.replace({"population": {"JPT": "CHB"}})
+    scores = scores[scores["population"].isin(["CEU", "YRI", "CHB"])]
+    centroids = scores.groupby("population")[["PC1", "PC2"]].mean()
+    distance = np.linalg.norm(scores[["PC1", "PC2"]].to_numpy()[:, None] - centroids.to_numpy(), axis=2)
+    assert (centroids.index[distance.argmin(axis=1)] == scores["population"]).mean() >= 0.99
+
+
+@pytest.mark.parametrize("source", ["GW", "HD"])
+def test_cover_halves_discordance_with_sequencing(data, tmp_path, source):
+    rules = (gpucnv.methods.Cover(samples=1, percentile=percentile) for percentile in (0, 60))
+    unfiltered, confident = (
+        region_measures(data, source, rule, tmp_path)["value"]["discordance"] for rule in rules
+    )
+    assert confident <= unfiltered / 2
+
+
+def test_plates_are_genotyped_at_given_loci_without_flanks(data, tmp_path):
+    source = data / "plates-6038"
+    options = {"samples": source / "samples.tsv", "regions": source / "regions.tsv", "one_based": True}
+    loci = gpucnv.run(source / "log2.tsv.gz", tmp_path, **options).loci.set_index("name")
+    # Model-labelled, by a plate-aware mixture.
+    counts = {"CNP_014": [937, 2890, 2211], "CNP_022": [96, 1297, 4645], "CNP_121": [6, 331, 5701]}
+    for name, expected in counts.items():
+        assert loci.loc[name, ["cn0", "cn1", "cn2"]].tolist() == pytest.approx(expected, rel=0.05, abs=3)
+        assert loci.loc[name, ["hwe_p", "batch_p"]].min() > 0.001
+    # This locus holds most of the probes, and centring each sample on them would take its gains away.
+    assert loci["cn3"]["CNP_147"] > 200
+
+
+def test_cattle_keep_their_29_autosomes(data, tmp_path):
+    result = gpucnv.run(out=tmp_path, calls=data / "calls-cattle/penncnv.rawcnv.gz")
+    assert result.loci["chrom"].unique().tolist() == [f"chr{number}" for number in range(1, 30)]
+    assert len(result.calls) == 5221 and set(result.loci["called"]) == {len(result.samples)}
+
+
+def test_other_tools_files_as_found(data, tmp_path):
+    calls = gpucnv.run(out=tmp_path, calls=data / "formats/quantisnp.cnv").calls
+    assert len(calls) == 132 and calls.loc[0, ["start", "end", "cn", "score"]].tolist() == [
+        25598275,
+        25638253,
+        3,
+        4.05203,
+    ]
+    segments = pd.read_csv(data / "formats/segments.seg.gz", sep="\t")
+    calls = gpucnv.run(out=tmp_path, calls=data / "formats/segments.seg.gz").calls
+    assert len(calls) == (segments["seg.mean"].abs() >= 0.2).sum()
+
+
+def test_penncnvs_calls_name_the_trio_by_file_and_have_one_new_cnv(data, tmp_path):
+    source, names = data / "illumina-trio", ["99HI0698C", "99HI0697A", "99HI0700A"]
+    sheet = pd.DataFrame(
+        {"sample": names, "father": [None, None, names[0]], "mother": [None, None, names[1]]}
+    )
+    files = [source / f"{role}.txt.gz" for role in ("father", "mother", "offspring")]
+    calls = gpucnv.run(
+        files, tmp_path, calls=source / "penncnv-calls.tsv", samples=sheet, one_based=True
+    ).calls
+    assert calls["inheritance"][calls["sample"] == names[2]].tolist() == ["de_novo"] + ["inherited"] * 3

@@ -37,9 +37,12 @@ def lines(result, name):
 
 def test_calls_tsv(result):
     header, *rows = lines(result, "calls.tsv")
-    assert " ".join(header) == "sample chrom start end type cn probes log2 quality score locus filter"
-    assert " ".join(rows[0]) == "007 1 99 300 loss 1 3 -0.5123 123.5 NA 1_99_300 PASS"
-    assert [(row[0], row[-1]) for row in rows[2:]] == [
+    assert (
+        " ".join(header)
+        == "sample chrom start end type cn probes log2 quality score locus filter inheritance"
+    )
+    assert " ".join(rows[0]) == "007 1 99 300 loss 1 3 -0.5123 123.5 NA 1_99_300 PASS unknown"
+    assert [(row[0], row[-2]) for row in rows[2:]] == [
         ("NA", "failed_sample"),
         ("'=SUM(A1)", "PASS"),
         (r"tab\there", "PASS"),
@@ -50,11 +53,13 @@ def test_loci_tsv(result):
     header, *rows = map(" ".join, lines(result, "loci.tsv"))
     assert header == (
         "locus chrom start end type probes called carriers "
-        "carrier_frequency allele_frequency hwe_p inherited_share"
+        "carrier_frequency allele_frequency hwe_p inherited_share cn0 cn1 cn2 cn3 cn4 cn5 cn6 "
+        "carrier_low carrier_high allele_low allele_high "
+        "offspring inherited_p frequency_bound mendel_errors repeat_agreement batch_p"
     )
-    assert rows == [
-        "1_99_300 1 99 300 loss 3 3 2 0.666667 0.5 1.0 NA",
-        "10_999_2000 10 999 2000 gain 3 4 2 0.5 0.375 0.428571 NA",
+    assert [" ".join(row.split()[:19]) for row in rows] == [
+        "1_99_300 1 99 300 loss 3 3 2 0.666667 0.5 1 NA 1 1 1 0 0 0 0",
+        "10_999_2000 10 999 2000 gain 3 4 2 0.5 0.375 0.428571 NA 0 0 2 1 1 0 0",
     ]
 
 

@@ -264,4 +264,5 @@ def test_a_few_impossible_gc_values_do_no_harm(gc_cohort, tmp_path):
 def test_a_bed_may_number_x_and_name_anything(tmp_path):
     (tmp_path / "known.bed").write_text("1\t100\t200\tchr\n23\t300\t400\tx\nchrUn\t1\t2\ty\n")
     intervals = read_bed(tmp_path / "known.bed", Planted(chromosomes={"chr1": 9, "chrX": 9}).cohort())
+    intervals = intervals.drop(columns="name")
     assert intervals.to_numpy().tolist() == [["chr1", 100, 200], ["chrX", 300, 400]]

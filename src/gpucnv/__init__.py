@@ -7,28 +7,33 @@ from gpucnv.errors import GpucnvError
 
 if TYPE_CHECKING:
     from gpucnv import methods
-    from gpucnv.api import Demo, compare, demo, load, run
+    from gpucnv.api import Demo, demo, load, run
+    from gpucnv.associating import Association, Components, associate, pca
+    from gpucnv.comparing import Comparison, compare
     from gpucnv.formats.arrays import from_arrays
     from gpucnv.formats.importing import read
-    from gpucnv.population.comparison import Comparison
     from gpucnv.simulation.cohorts import Simulation, simulate
     from gpucnv.store.cohort import Cohort
     from gpucnv.store.result import Result
     from gpucnv.store.signal import Signal
 
 __all__ = [
+    "Association",
     "Cohort",
     "Comparison",
+    "Components",
     "Demo",
     "GpucnvError",
     "Result",
     "Signal",
     "Simulation",
+    "associate",
     "compare",
     "demo",
     "from_arrays",
     "load",
     "methods",
+    "pca",
     "read",
     "run",
     "simulate",
@@ -36,10 +41,11 @@ __all__ = [
 
 # Importing these takes seconds, which `gpucnv --help` should not wait for.
 _HOMES = {
-    "api": ("Demo", "compare", "demo", "load", "run"),
+    "api": ("Demo", "demo", "load", "run"),
+    "associating": ("Association", "Components", "associate", "pca"),
+    "comparing": ("Comparison", "compare"),
     "formats.arrays": ("from_arrays",),
     "formats.importing": ("read",),
-    "population.comparison": ("Comparison",),
     "simulation.cohorts": ("Simulation", "simulate"),
     "store.cohort": ("Cohort",),
     "store.result": ("Result",),

@@ -25,9 +25,8 @@ class Device(StrEnum):
     gpu = "gpu"
 
 
-Inputs = Annotated[
-    list[Path], Argument(metavar="INPUT", help="Signal files, a folder of them, or a cohort store.")
-]
+_INPUTS = "Signal files, a folder of them, or a cohort store."
+Inputs = Annotated[list[Path], Argument(metavar="INPUT", help=_INPUTS)]
 OutFolder = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder to write.")]
 Samples = Annotated[Path | None, Option(metavar="SHEET", help="A table with a sample column, or a .fam.")]
 Probes = Annotated[Path | None, Option(metavar="MAP", help="Probe positions, if the signal has none.")]
@@ -35,6 +34,8 @@ Baf = Annotated[Path | None, Option(metavar="TABLE", help="B allele frequencies,
 Scale = Annotated[str | None, Option(metavar="log2|log10|linear|depth", help="What the values are.")]
 Build = Annotated[str | None, Option(metavar="hg18|hg19|hg38", help="Places the pseudoautosomal regions.")]
 SexChromosomes = Annotated[str | None, Option(metavar="X,Y|none", help="The input's names for X and Y.")]
+ResultFolder = Annotated[Path, Argument(metavar="DIR", help="The folder of a finished run.")]
+DeviceOption = Annotated[Device, Option(help="auto takes a GPU if there is one.")]
 OneBased = Annotated[bool, Option("--one-based", help="The start column counts from 1.")]
 
 
@@ -59,8 +60,15 @@ def _root(
 @app.command()
 def run(
     context: typer.Context,
-    inputs: Inputs,
     out: OutFolder,
+    inputs: Annotated[list[Path] | None, Argument(metavar="[INPUT]...", help=_INPUTS)] = None,
+    calls: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE",
+            help="Any tool's calls, or a matrix of copy numbers, in place of a caller; repeatable.",
+        ),
+    ] = None,
     samples: Samples = None,
     probes: Probes = None,
     baf: Baf = None,
@@ -72,26 +80,41 @@ def run(
     caller: Annotated[
         str | None, Option(metavar="joint|cnvfinder|cnvmix|mgvd|cbs", help="[default: joint]")
     ] = None,
-    regions: Annotated[str | None, Option(metavar="own|reciprocal", help="[default: own]")] = None,
+    regions: Annotated[
+        str | None,
+        Option(metavar="own|reciprocal|cover|composite|graph|union|FILE.bed", help="[default: own]"),
+    ] = None,
     genotyper: Annotated[
-        str | None, Option(metavar="mixture|overlap", help="[default: mixture after joint, else overlap]")
+        str | None,
+        Option(metavar="mixture|flank|overlap", help="[default: mixture after joint, else overlap]"),
     ] = None,
     paper: Annotated[
-        str | None, Option(metavar="marioni|park", help="That paper's methods and values.")
+        str | None, Option(metavar="marioni|park|teo|ionita", help="That paper's methods and values.")
     ] = None,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="NAME.FIELD=VALUE", help="Set a parameter; repeatable. See: gpucnv methods"),
     ] = None,
-    device: Annotated[Device, Option(help="auto takes a GPU if there is one.")] = Device.auto,
+    annotate: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Name each locus's genes or known CNVs from a BED or GTF; repeatable."),
+    ] = None,
+    controls: Annotated[
+        str | None,
+        Option(metavar="COLUMN=VALUE", help="Test Hardy-Weinberg proportions in these samples only."),
+    ] = None,
+    device: DeviceOption = Device.auto,
 ) -> None:
     """Call and genotype a cohort's CNVs."""
     from gpucnv import terminal
 
     with terminal.progress_bars() as progress:
         result = gpucnv.run(
-            inputs,
+            inputs or None,
             out,
+            calls=calls or None,
+            annotate=annotate or (),
+            controls=controls,
             waves=waves,
             caller=caller,
             regions=regions,
@@ -170,22 +193,82 @@ def simulate(
 
 @app.command()
 def compare(
-    calls: Annotated[Path, Argument(metavar="CALLS", help="A result folder, or a table of calls.")],
-    truth: Annotated[Path, Argument(metavar="TRUTH", help="The true events, in either form.")],
+    calls: Annotated[
+        Path, Argument(metavar="CALLS", help="A result folder, any tool's calls, or a list of regions.")
+    ],
+    truth: Annotated[Path, Argument(metavar="TRUTH", help="The truth or another method's answer, likewise.")],
     cohort: Annotated[
         Path | None,
         Option(metavar="STORE", help="Count overlap in these probes.  [default: a result folder's own]"),
     ] = None,
     overlap: Annotated[float, Option(metavar="SHARE", help="The reciprocal overlap of a match.")] = 0.5,
     passed: Annotated[bool, Option("--passed", help="Leave out samples that failed QC.")] = False,
+    reference: Annotated[
+        Path | None, Option(metavar="FILE", help="Known CNVs, to judge both sides' regions by.")
+    ] = None,
+    one_based: OneBased = False,
     out: Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="Also write the scores.")] = None,
 ) -> None:
     """Score calls against the truth."""
     from gpucnv import terminal
 
-    comparison = gpucnv.compare(calls, truth, cohort=cohort, overlap=overlap, passed=passed, out=out)
-    in_probes = cohort is not None or calls.is_dir() or truth.is_dir()
-    terminal.show_comparison(comparison, overlap, "probes" if in_probes else "base pairs")
+    comparison = gpucnv.compare(
+        calls,
+        truth,
+        cohort=cohort,
+        overlap=overlap,
+        passed=passed,
+        reference=reference,
+        one_based=one_based,
+        out=out,
+    )
+    terminal.show_scores(comparison)
+    terminal.show_measures(comparison)
+
+
+@app.command()
+def associate(
+    result: ResultFolder,
+    trait: Annotated[str, Option(metavar="NAME", help="A column of the sample sheet.")],
+    covariates: Annotated[str, Option(metavar="NAME,NAME", help="More columns, of numbers or text.")] = "",
+    pcs: Annotated[int, Option(metavar="N", help="Principal components to add to the covariates.")] = 0,
+    test: Annotated[
+        str | None, Option(metavar="linear|logistic|groups", help="[default: by the trait's values]")
+    ] = None,
+    samples: Annotated[Path | None, Option(metavar="SHEET", help="A sheet with further columns.")] = None,
+    related: Annotated[bool, Option("--related", help="Keep relatives.")] = False,
+    out: Annotated[Path | None, Option("--out", "-o", metavar="DIR", help="Write the tables here.")] = None,
+    device: DeviceOption = Device.auto,
+) -> None:
+    """Test a trait against every locus, and against each person's burden."""
+    from gpucnv import terminal
+
+    with terminal.progress_bars() as progress:
+        association = gpucnv.associate(
+            result,
+            trait,
+            covariates=covariates,
+            pcs=pcs,
+            test=test,
+            samples=samples,
+            related=related,
+            out=out,
+            device=device.value,
+            progress=progress,
+        )
+    terminal.show_association(association, out)
+
+
+@app.command()
+def pca(
+    result: ResultFolder,
+    out: Annotated[Path, Option("--out", "-o", metavar="FILE", help="The table of scores.")],
+    components: Annotated[int, Option(metavar="N", help="How many.")] = 10,
+) -> None:
+    """Find the principal components of the genotypes."""
+    from gpucnv import terminal
+
+    terminal.show_components(gpucnv.pca(result, components=components, out=out), out)
 
 
 @app.command()

@@ -2,23 +2,24 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 import zarr
 
 from gpucnv import __version__
 from gpucnv.formats.tsv import write_tsv
 from gpucnv.formats.vcf import write_vcf
-from gpucnv.genome.ploidy import Kind
+from gpucnv.genome.ploidy import KINDS, Kind
+from gpucnv.population.roster import Roster
+from gpucnv.stages.annotating import Annotation, annotate
 from gpucnv.stages.statistics import locus_statistics
-from gpucnv.stages.tables import tabulate_calls, tabulate_loci, tabulate_samples
+from gpucnv.stages.tables import tabulate_calls, tabulate_loci, tabulate_populations, with_call_counts
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.findings import Findings
 from gpucnv.store.folder import VCF, Folder
-from gpucnv.store.genotypes import store_genotypes
 from gpucnv.store.result import finish_result, start_result
 from gpucnv.store.samples import examples
 from gpucnv.store.signal import SignalSource
@@ -30,62 +31,101 @@ MOST_VCF_GENOTYPES = 10**9
 
 
 def write_outputs(
-    folder: Folder, cohort: Cohort, analysis: "Analysis", parameters: Mapping[str, Any], import_seconds: float
+    folder: Folder,
+    cohort: Cohort | None,
+    analysis: "Analysis",
+    parameters: Mapping[str, Any],
+    import_seconds: float,
+    annotations: Sequence[Annotation] = (),
 ) -> None:
     """Stage every output, then publish them together."""
     started = time.perf_counter()
-    findings = analysis.findings
+    findings, samples, source = analysis.findings, analysis.roster.table, None
     group = start_result(folder.staged)
-    analysis.model.save(group.create_group("model"))
-
-    samples = tabulate_samples(cohort.samples, analysis.samples, findings.calls if findings else None)
-    tables, notes = {"samples": samples}, list(cohort.report.get("notes", []))
-    rows_by_kind: Counter[str] = Counter()
-    for first, stop, kind in cohort.regions:
-        rows_by_kind[kind.value] += stop - first
-    unsexed = samples["sample"][samples["sex"].isna() & samples["noise"].notna()].tolist()
-    if unsexed and rows_by_kind.keys() & {Kind.X, Kind.Y}:
-        notes.append(
-            f"X and Y are not called in {examples(unsexed)}, since the signal does not show their sex. "
-            "Give it in the sheet's sex column."
-        )
+    if cohort and analysis.model and analysis.corrected is not None:
+        analysis.model.save(group.create_group("model"))
+        source = SignalSource.of(folder.path, cohort.path, analysis.corrected)
+    notes = [
+        *(cohort.report.get("notes", []) if cohort else []),
+        *analysis.notes,
+        *_unsexed(cohort, findings, samples),
+    ]
+    tables = {"samples": samples}
     if findings:
-        fits_vcf = findings.copies.size <= MOST_VCF_GENOTYPES
-        loci = _write_genotypes(findings, samples, group, folder.staged / VCF if fits_vcf else None)
-        tables = {"calls": tabulate_calls(findings.calls, loci, samples), "loci": loci, **tables}
-        tables |= findings.tables
-        if not fits_vcf:
+        tables = _write_findings(findings, analysis.roster, annotations, folder, group)
+        if (count := int(np.prod(findings.genotypes.shape))) > MOST_VCF_GENOTYPES:
             notes.append(
-                f"No VCF was written, since {findings.copies.size:,} genotypes are too many for one. "
+                f"No VCF was written, since {count:,} genotypes are too many for one. "
                 "Read them with gpucnv.load(...).genotypes()."
             )
     for name, table in tables.items():
         write_tsv(table, folder.staged / f"{name}.tsv")
 
     seconds = {"import": import_seconds, **analysis.seconds, "write": time.perf_counter() - started}
+    read = cohort.report["samples"] if cohort else {"read": len(samples), "used": len(samples), "dropped": {}}
     record = {
         "version": __version__,
         "parameters": parameters,
         "device": analysis.device,
         "seconds": {step: round(taken, 3) for step, taken in seconds.items()},
-        "probes": cohort.report["probes"] | {"by_kind": dict(rows_by_kind)},
-        "samples": cohort.report["samples"] | _quality_control(samples),
+        "probes": cohort and _count_probes(cohort),
+        "samples": read | _quality_control(samples),
+        "calls": _count_calls(tables["calls"]) if findings else None,
         "summary": analysis.summary,
         "notes": notes,
     }
-    finish_result(group, tables, SignalSource.of(folder.path, cohort.path, analysis.corrected), record)
+    finish_result(group, tables, source, record)
     folder.publish(record)
 
 
-def _write_genotypes(
-    findings: Findings, samples: pd.DataFrame, group: zarr.Group, vcf: Path | None
-) -> pd.DataFrame:
-    """Store the genotypes, and return the table of loci that they give."""
-    genotypes = store_genotypes(group, findings, samples["sex"])
-    loci = tabulate_loci(findings.loci, locus_statistics(genotypes, findings.loci["type"], samples))
-    if vcf:
-        write_vcf(vcf, loci, samples["sample"], genotypes.blocks())
-    return loci.drop(columns="allele")
+def _write_findings(
+    findings: Findings, roster: Roster, annotations: Sequence[Annotation], folder: Folder, group: zarr.Group
+) -> dict[str, pd.DataFrame]:
+    """Store the genotypes, and return all the tables."""
+    genotypes, samples = findings.genotypes.save(group), with_call_counts(roster.table, findings.calls)
+    statistics = locus_statistics(genotypes, findings.loci["type"], roster)
+    loci = tabulate_loci(findings.loci, statistics.loci)
+    if np.prod(genotypes.shape) <= MOST_VCF_GENOTYPES:
+        write_vcf(folder.staged / VCF, loci, samples["sample"], genotypes.blocks())
+    loci = annotate(loci.drop(columns="allele"), annotations)
+    tables = {"calls": tabulate_calls(findings, loci, samples), "loci": loci, "samples": samples}
+    if len(roster.populations[1]):
+        tables["populations"] = tabulate_populations(statistics.populations, loci)
+    return tables | findings.tables
+
+
+def _unsexed(cohort: Cohort | None, findings: Findings | None, samples: pd.DataFrame) -> list[str]:
+    unsexed = samples["sample"][samples["sex"].isna() & (samples["reason"] != "no_signal")].tolist()
+    if cohort:
+        kinds, problem = (
+            {each.kind for each in cohort.regions},
+            "are not called in {}, since the signal does not show their sex",
+        )
+    else:
+        assert findings
+        kinds = {KINDS[index] for index in np.unique(findings.genotypes.kind)}
+        problem = "have no genotypes in {}, whose sex is unknown"
+    advice = f"X and Y {problem.format(examples(unsexed))}. Give it in the sheet's sex column."
+    return [advice] if unsexed and kinds & {Kind.X, Kind.Y} else []
+
+
+def _count_probes(cohort: Cohort) -> dict[str, Any]:
+    by_kind: Counter[str] = Counter()
+    for first, stop, kind in cohort.regions:
+        by_kind[kind.value] += stop - first
+    return cohort.report["probes"] | {"by_kind": dict(by_kind)}
+
+
+def _count_calls(calls: pd.DataFrame) -> dict[str, dict[str, int]]:
+    """Those that pass by type, and the others by their first reason."""
+    counts: dict[str, Counter[str]] = {"passed": Counter(loss=0, gain=0), "marked": Counter()}
+    sizes = calls.groupby(["filter", "type"], observed=True).size().reset_index()
+    for reasons, kind, count in sizes.to_numpy(object):
+        if reasons == "PASS":
+            counts["passed"][kind] += count
+        else:
+            counts["marked"][reasons.partition(";")[0]] += count
+    return {name: dict(each) for name, each in counts.items()}
 
 
 def _quality_control(samples: pd.DataFrame) -> dict[str, Any]:

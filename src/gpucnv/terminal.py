@@ -12,7 +12,11 @@ from gpucnv.store.folder import OUTPUTS
 from gpucnv.store.samples import examples
 
 if TYPE_CHECKING:
-    from gpucnv import Cohort, Comparison, Demo, Result, Simulation
+    from gpucnv import Association, Cohort, Comparison, Components, Demo, Result, Simulation
+
+
+_BEST_LOCI = 10
+_REASONS = {"failed_sample": "in failed samples", "reference_variant": "at variants of the reference"}
 
 
 @contextmanager
@@ -50,16 +54,17 @@ def show_simulation(simulation: "Simulation") -> None:
 
 
 def show_result(result: "Result") -> None:
-    record, calls, samples = result.record, result.calls, result.samples
-    kept = calls["type"][calls["filter"] == "PASS"]
-    found = f"Found {_count(len(calls), 'call')} at {_count(len(result.loci), 'locus', 'loci')}"
-    kinds = [_count((kept == "loss").sum(), "loss", "losses"), _count((kept == "gain").sum(), "gain")]
-    failed = calls["filter"].str.contains("failed_sample").sum()
-    marked = {"in failed samples": failed, "at variants of the reference": len(calls) - len(kept) - failed}
-    kinds += [f"{number:,} {why}" for why, number in marked.items() if number]
-    _say(f"{found}: {', '.join(kinds)}", "bold")
-    size, seconds = _size(record["probes"]["used"], len(samples)), sum(record["seconds"].values())
-    _say(f"{size}; the steps took {seconds:,.1f} s on {record['device']}")
+    record, samples = result.record, result.samples
+    passed, marked = record["calls"]["passed"], record["calls"]["marked"]
+    total = _count(sum(passed.values()) + sum(marked.values()), "call")
+    kinds = [_count(passed["loss"], "loss", "losses"), _count(passed["gain"], "gain")]
+    kinds += [f"{number:,} {_REASONS.get(why, f'marked {why}')}" for why, number in marked.items()]
+    verb = "Read" if record["parameters"].get("calls") else "Found"
+    _say(f"{verb} {total} at {_count(len(result.loci), 'locus', 'loci')}: {', '.join(kinds)}", "bold")
+    size = (
+        _size(record["probes"]["used"], len(samples)) if record["probes"] else _count(len(samples), "sample")
+    )
+    _say(f"{size}; the steps took {sum(record['seconds'].values()):,.1f} s on {record['device']}")
     _show_attention([*_doubts_about(samples), *record["notes"]])
     files = [
         name for name in OUTPUTS if (result.path / name).exists() and not name.endswith((".tbi", ".csi"))
@@ -67,16 +72,45 @@ def show_result(result: "Result") -> None:
     _say(f"\nResults are in {_short(result.path)}: {', '.join(files)}")
 
 
-def show_comparison(comparison: "Comparison", overlap: float, unit: str) -> None:
-    _say(f"A call matches a true event at {overlap:.0%} reciprocal overlap in {unit}.")
+def show_scores(comparison: "Comparison") -> None:
+    unit = "probes" if comparison.cohort else "base pairs"
+    _say(f"A call matches a true event at {comparison.overlap:.0%} reciprocal overlap in {unit}.")
     _say(comparison.table().to_string(float_format="{:.3f}".format, na_rep="NA", index_names=False))
+
+
+def show_measures(comparison: "Comparison") -> None:
+    _say("\nShares, with 95% intervals", "bold")
+    _say(comparison.measures().to_string(float_format="{:.4f}".format, na_rep="NA", index_names=False))
+    _say("\nRegions that the other side has too, and that it has not", "bold")
+    _show_table(comparison.regions())
+
+
+def show_association(association: "Association", out: Path | None) -> None:
+    loci, groups = association.loci.dropna(subset="p"), association.groups
+    models = {"linear": "linear regression", "groups": f"Fisher's test across {len(groups)} groups"}
+    model = models.get(association.test) or f"Firth's logistic regression of {groups[1]} against {groups[0]}"
+    found = _count(int((loci["q"] < 0.05).sum()), "locus", "loci")
+    _say(f"{found} of {len(loci):,} at a false discovery rate of 5%", "bold")
+    _say(f"{association.trait} in {_count(len(association.people), 'person', 'people')}, by {model}\n")
+    _show_table(loci.nsmallest(_BEST_LOCI, "p").drop(columns=["chrom", "start", "end"]))
+    _say("\nBurden per person", "bold")
+    _show_table(association.burden)
+    _show_attention(association.notes)
+    _say(f"\nResults are in {_short(out)}" if out else "\nTo keep all results, add -o DIR.")
+
+
+def show_components(components: "Components", out: Path) -> None:
+    shares = ", ".join(f"{name} {share:.1%}" for name, share in components.variance.items())
+    people = _count(components.scores["fitted"].sum(), "unrelated person", "unrelated people")
+    _say(f"Fitted on {people}. Variance: {shares}")
+    _say(f"Every sample's scores are in {_short(out)}")
 
 
 def show_demo(demo: "Demo") -> None:
     show_simulation(demo.simulation)
     show_result(demo.result)
     _say("\nAgainst the truth, in samples that passed QC", "bold")
-    show_comparison(demo.comparison, 0.5, "probes")
+    show_scores(demo.comparison)
 
 
 def _doubts_about(samples: pd.DataFrame) -> Iterator[str]:
@@ -91,6 +125,11 @@ def _show_attention(notes: Iterable[str]) -> None:
     if listed := "\n".join(f"  - {note}" for note in notes):
         _say("\nNeeds attention", "bold yellow")
         _say(listed)
+
+
+def _show_table(table: pd.DataFrame) -> None:
+    if len(table):
+        _say(table.to_string(float_format="{:.3g}".format, na_rep="NA", index=False))
 
 
 def _say(text: str, style: str | None = None) -> None:

@@ -28,7 +28,10 @@ SLAB_VALUES = 1 << 24
 
 @dataclass(frozen=True)
 class Input:
-    """What was read, in its own order. `signal` and `baf` give the values at any rows of some columns."""
+    """What was read, in its own order. `signal` and `baf` give the values at any rows of some columns.
+
+    `files` has the samples whose own file is named otherwise, by that name: PennCNV's calls use it.
+    """
 
     label: str
     probes: pd.DataFrame
@@ -38,6 +41,7 @@ class Input:
     baf: Fetch | None
     notes: list[str] = field(default_factory=list)
     not_in_map: int = 0
+    files: dict[str, str] = field(default_factory=dict)
 
 
 def check_options(signal: str | None, build: str | None, sex_chromosomes: SexChromosomes) -> None:
@@ -63,7 +67,7 @@ def assemble(
         )
     samples, sheet_account = source.samples
     report = _report(source, len(probes))
-    report["notes"] += _contig_notes(list(probes["chrom"].cat.categories), build, sex_chromosomes)
+    report["notes"] += contig_notes(list(probes["chrom"].cat.categories), build, sex_chromosomes)
     writer = CohortWriter(
         store,
         probes,
@@ -102,19 +106,22 @@ def _report(source: Input, used: int) -> dict[str, Any]:
     dropped = {reason: count for reason, count in reasons.items() if count}
     return {
         "signal": source.scale,
+        "files": source.files,
         "probes": {"read": len(source.probes), "used": used, "dropped": dropped},
         "notes": [*source.notes, *(f"Probes dropped, {reason}: {n:,}." for reason, n in dropped.items())],
     }
 
 
-def _contig_notes(names: list[str], build: str | None, sex_chromosomes: SexChromosomes) -> list[str]:
+def contig_notes(names: list[str], build: str | None, sex_chromosomes: SexChromosomes) -> list[str]:
     kinds = contig_kinds(names, build, sex_chromosomes)
     if sex_chromosomes is not None:
         absent = parse_sex_chromosomes(sex_chromosomes).keys() - map(contig_key, names)
-        return [f"--sex-chromosomes names {name}, which has no probes." for name in sorted(absent)]
+        return [f"--sex-chromosomes names {name}, which is not in the input." for name in sorted(absent)]
     numbered = [name for name in names if contig_key(name).isdecimal()]
     if taken := [f"{name} as {kinds[name]}" for name in numbered if kinds[name] != Kind.AUTOSOME]:
         return [f"Took chromosome {', '.join(taken)}. If that is wrong, give --sex-chromosomes."]
-    if "23" in map(contig_key, numbered) and Kind.X not in kinds.values():
+    # With a chromosome past 26 it is another species, and there is no doubt.
+    numbers = {int(contig_key(name)) for name in numbered}
+    if 23 in numbers and max(numbers) <= 26 and Kind.X not in kinds.values():
         return ["Took chromosome 23 as an autosome. If it is X, give --build or --sex-chromosomes 23,24."]
     return []

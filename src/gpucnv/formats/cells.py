@@ -5,6 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
 MISSING = (
     *("", "NA", "N/A", "n.a.", "<NA>", "NaN", "-NaN", "NULL", "None", "missing", "\\N"),
     *(".", "?", "-", "--", "---", "–", "—"),
@@ -56,3 +59,16 @@ def parse_position(cell: str, decimal: str = ".") -> float:
     if not (math.isnan(position) or position.is_integer()):
         raise ValueError("is not a whole number. Give positions in bases")
     return position
+
+
+def significant(values: NDArray, digits: int) -> NDArray[np.float64]:
+    """Rounded to so many significant digits, so that they print as no more."""
+    values = values.astype(float)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        places = np.nan_to_num(digits - 1 - np.floor(np.log10(np.abs(values))), posinf=0, neginf=0)
+    # Only up to 1e22 is a power of ten exact.
+    extreme = np.flatnonzero((places < 0) | (places > 22))
+    scale = 10.0 ** places.clip(0, 22)
+    rounded = np.round(values * scale) / scale
+    rounded[extreme] = [float(f"{value:.{digits}g}") for value in values[extreme]]
+    return rounded

@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.joining import MIN_SHARED, Joiner
-from gpucnv.formats.layouts import GC, open_probe_table, probe_columns
+from gpucnv.formats.joining import MIN_SHARED
+from gpucnv.formats.layouts import GC, open_probe_table
+from gpucnv.formats.maps import read_probes
 from gpucnv.formats.probes import pair
 from gpucnv.store.arrays import read_array
 from gpucnv.store.cohort import Cohort
@@ -20,9 +21,7 @@ def read_gc(path: Path, cohort: Cohort) -> NDArray[np.float32]:
     table.require(*GC)
     names = pd.Series(read_array(cohort.probe_names).astype(object), dtype="string[pyarrow]")
     named = bool((names != "").any())
-    columns = probe_columns(table, need_names=False, need_positions=not named)
-    reader = Joiner(path.parent, scale=None, one_based=False, has_map=True, advance=lambda _: None)
-    listed = reader.read_probes(table, columns)
+    listed = read_probes(table, need_positions=not named)
     probes = cohort.probe_table().assign(end=read_array(cohort.end))
     rows = pair(probes.assign(probe=names) if named else probes, listed, repeats=False)
     if (rows >= 0).mean() < MIN_SHARED:

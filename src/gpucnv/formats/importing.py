@@ -9,7 +9,7 @@ from gpucnv.errors import GpucnvError
 from gpucnv.formats.assembly import Input, assemble, check_options
 from gpucnv.formats.inputs import Inputs, input_key, input_paths, is_zarr, signal_tables
 from gpucnv.formats.joining import Joiner
-from gpucnv.formats.layouts import Layout, open_probe_table, probe_columns, signal_layout
+from gpucnv.formats.layouts import Layout, open_probe_table, probe_columns, sample_of_file, signal_layout
 from gpucnv.formats.sheets import Sheet, describe_samples, read_sheet, sheet_label
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.store.arrays import PathLike, Progress
@@ -109,6 +109,7 @@ def read(
             baf=joiner.baf.take if joiner.baf.parts else None,
             notes=_shortened(notes + joiner.notes),
             not_in_map=not_in_map,
+            files=_own_files(layouts),
         )
         return assemble(source, build=build, sex_chromosomes=sex_chromosomes, store=store, progress=progress)
     except OSError as error:
@@ -136,6 +137,11 @@ def _sample_names(layouts: list[Layout]) -> list[str]:
                 )
             files[name] = layout.table.path
     return list(files)
+
+
+def _own_files(layouts: list[Layout]) -> dict[str, str]:
+    single = {sample_of_file(each.table.path): min(each.signal) for each in layouts if len(each.signal) == 1}
+    return {file: name for file, name in single.items() if file != name}
 
 
 def _shortened(notes: list[str]) -> list[str]:

@@ -18,10 +18,15 @@ from gpucnv.store.samples import examples
 Inputs = PathLike | Iterable[PathLike]
 
 
+def as_paths(inputs: Inputs) -> list[Path]:
+    return [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+
+
 def input_paths(inputs: Inputs) -> list[Path]:
-    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
-    if not paths:
-        raise GpucnvError("No input. Name a signal file, a folder of them, or a cohort store.")
+    if not (paths := as_paths(inputs)):
+        raise GpucnvError(
+            "No input. Name a signal file, a folder of them or a cohort store, or give --calls."
+        )
     return paths
 
 
@@ -36,7 +41,7 @@ def signal_tables(paths: list[Path], claimed: set[Path]) -> tuple[list[Table], l
         if not path.is_dir():
             tables.append(open_probe_table(path))
             continue
-        files = [file for file in _files(path) if file.resolve() not in claimed]
+        files = [file for file in files_in(path) if file.resolve() not in claimed]
         found = _signal_among(files)
         if not found:
             raise GpucnvError(f"{path} holds no signal file. Name the files, or the folder that has them.")
@@ -61,12 +66,12 @@ def _stamp(source: PathLike | pd.DataFrame | None) -> object:
         return None if source is None else source.to_csv(index=False)
     path = Path(source).resolve()
     if path.is_dir():
-        return [_stamp(file) for file in _files(path)]
+        return [_stamp(file) for file in files_in(path)]
     status = path.stat() if path.exists() else None
     return str(path), status and (status.st_size, status.st_mtime_ns)
 
 
-def _files(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     return sorted(file for file in folder.iterdir() if file.is_file() and not file.name.startswith("."))
 
 

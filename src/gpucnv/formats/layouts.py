@@ -31,7 +31,9 @@ _MEASURES = {
     "cn",
 }
 _SAMPLE = ("sample", "sample id", "sample name")
-_EXTENSIONS = re.compile(r"(\.(txt|tsv|csv|tab|dat|lrr|bed))*(\.(gz|bgz|bz2|xz))?$", re.IGNORECASE)
+_EXTENSIONS = re.compile(
+    r"(\.(txt|tsv|csv|tab|dat|lrr|bed|call|cns|seg|cnv|rawcnv|vcf))*(\.(gz|bgz|bz2|xz))?$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,11 @@ def signal_layout(table: Table, *, need_names: bool = False, need_positions: boo
     return Layout(table, probes, _by_sample(table, signal), _by_sample(table, baf), scale, ignored)
 
 
+def sample_of_file(path: Path | str) -> str:
+    """The file's name less its extensions. The path may be another system's."""
+    return normalize("NFC", _EXTENSIONS.sub("", re.split(r"[/\\]", str(path))[-1], count=1))
+
+
 def _wide_columns(table: Table) -> list[tuple[str, int]]:
     samples = sample_columns(table)
     if not samples:
@@ -148,7 +155,7 @@ def _field_columns(table: Table, field: str) -> list[tuple[str, int]]:
 def _by_sample(table: Table, columns: list[tuple[str, int]]) -> dict[str, int]:
     found: dict[str, int] = {}
     for name, at in columns:
-        name = name or normalize("NFC", _EXTENSIONS.sub("", table.path.name, count=1))
+        name = name or sample_of_file(table.path)
         if name in found:
             raise table.error(
                 f"sample name {name} is repeated, in columns {found[name] + 1} and {at + 1}. Rename one; "

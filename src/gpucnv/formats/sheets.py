@@ -9,6 +9,7 @@ import pandas as pd
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.cells import is_missing
 from gpucnv.formats.table import Table, find_column, open_table
+from gpucnv.genome.pedigree import find_cycle
 from gpucnv.store.arrays import PathLike
 from gpucnv.store.samples import join_sheet, sample_table
 
@@ -29,7 +30,7 @@ _FAM_COLUMNS = ("family", "sample", "father", "mother", "sex", "phenotype")
 def read_sheet(sheet: Sheet) -> pd.DataFrame:
     """A sheet, from a file or a DataFrame, with our names for its columns."""
     if isinstance(sheet, pd.DataFrame):
-        return sample_table(_with_our_names(sheet))
+        return _without_cycle(sample_table(_with_our_names(sheet)), sheet)
     table = open_table(sheet, SHEET_COLUMNS["sample"])
     if ".fam" in table.path.suffixes and table.find(*SHEET_COLUMNS["sample"]) is None:
         table = Table(table.path, _FAM_COLUMNS, " ", ".", header_line=0, row_bytes=table.row_bytes)
@@ -39,13 +40,24 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
     if frame.empty:
         raise table.error("no rows follow the header. List the samples, or leave out --samples.")
     frame = _with_our_names(frame.loc[:, frame.columns != ""])
+    family = find_column(frame, "family", "fid", "family id")
+    if family and frame["sample"].duplicated().any() and not frame.duplicated([family, "sample"]).any():
+        # PLINK's names need only be unique within a family.
+        for role in (role for role in ("father", "mother", "sample") if role in frame):
+            named = frame[role].isin(frame["sample"]) | (frame[role] != "0") & ~frame[role].map(is_missing)
+            frame[role] = frame[role].mask(named, family_names(frame[family], frame[role]))
     names = frame["sample"]
     for line, name in names[(names == "") | names.duplicated()].items():
         problem = f"sample {name} is listed again. Keep one row" if name else "no sample name. Add it"
         raise table.error(f"{problem}.", int(str(line)))
     # NA is a fine name for a sample, so also for the individual that it comes from.
-    kept = ~frame.map(is_missing) | frame.eq(names, axis=0) & frame.columns.isin(["sample", "individual"])
-    return sample_table(frame.where(kept))
+    missing = frame.apply(lambda column: column.isin(list(filter(is_missing, column.unique()))))
+    kept = ~missing | frame.eq(names, axis=0) & frame.columns.isin(["sample", "individual"])
+    return _without_cycle(sample_table(frame.where(kept)), sheet)
+
+
+def family_names(family: pd.Series, names: pd.Series) -> pd.Series:
+    return family.str.cat(names, sep="_")
 
 
 class Samples(NamedTuple):
@@ -63,6 +75,15 @@ def describe_samples(names: Sequence[str], sheet: Sheet | None) -> Samples:
 
 def sheet_label(sheet: Sheet) -> str:
     return "The sample sheet" if isinstance(sheet, pd.DataFrame) else str(sheet)
+
+
+def _without_cycle(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
+    if cycle := find_cycle(table):
+        descent = ", who is a child of ".join([*cycle[1:], cycle[0]])
+        raise GpucnvError(
+            f"{sheet_label(sheet)} has a cycle: {cycle[0]} is a child of {descent}. Correct the parents."
+        )
+    return table
 
 
 def _named_columns(table: Table) -> Table:

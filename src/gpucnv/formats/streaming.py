@@ -76,11 +76,12 @@ class Columns:
     def _parse_tidy(self, lines: Lines) -> Block:
         """The fast way. Raises ValueError if a line needs mending or holds a mistake."""
         labels = dict.fromkeys(self.text, pa.string()) | dict.fromkeys(self.positions, pa.float64())
+        content = _single_spaced(lines.content) if self.table.delimiter == " " else lines.content
         if self._stacks:
-            batch, numbers = self._parse_stacked(lines.content, labels)
+            batch, numbers = self._parse_stacked(content, labels)
         else:
             types = labels | dict.fromkeys(self.numbers, pa.float32())
-            batch = self._arrow(lines.content, len(self.table.columns), types)
+            batch = self._arrow(content, len(self.table.columns), types)
             numbers = _matrix(batch, self.numbers, np.float32)
         text = [pc.utf8_trim_whitespace(batch[str(index)]) for index in self.text]
         positions = _matrix(batch, self.positions, np.float64)
@@ -162,6 +163,15 @@ def check_ending(table: Table, before: Lines, last: Lines) -> list[str]:
                 line,
             )
     return [f"{table.path} does not end with a line break. Check that it was not cut off."]
+
+
+def _single_spaced(content: bytes) -> bytes:
+    """Without the spaces that pad columns, as PLINK's are. Those inside quotes would go too."""
+    if b'"' in content:
+        return content
+    text = np.frombuffer(content, np.uint8)
+    text = text[(text != ord(" ")) | (np.r_[np.uint8(0), text[:-1]] > ord(" "))]
+    return text.tobytes().replace(b" \n", b"\n")
 
 
 def _decimals(cell: str, table: Table) -> int:

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ from unicodedata import normalize
 
 import pandas as pd
 
-from gpucnv.errors import GpucnvError
+from gpucnv.errors import GpucnvError, line_error
 from gpucnv.formats.cells import column_key, decimal_mark
 from gpucnv.formats.text import Lines, decode, stream_lines
 from gpucnv.store.arrays import PathLike
@@ -55,7 +55,7 @@ class Table:
 
     def error(self, message: str, line: int | None = None) -> GpucnvError:
         """An error at a line, by default the header."""
-        return GpucnvError(f"{self.path}, line {line or self.header_line}: {message}")
+        return line_error(self.path, line or max(self.header_line, 1), message)
 
     def stream(self, size: int) -> Iterator[Lines]:
         return stream_lines(self.path, size, skip=self.header_line)
@@ -118,21 +118,34 @@ def open_table(path: PathLike, expected: Iterable[str] = ()) -> Table:
     return Table(path, tuple(columns), delimiter, decimal, at, max(map(len, body), default=1))
 
 
+def first_line(path: Path, comments: bool = False) -> str:
+    """The first line that is not blank, nor a comment unless those are wanted; or an empty string."""
+    with closing(_numbered_lines(path)) as pieces:
+        lines = chain.from_iterable(piece.values() for piece in pieces)
+        return next((line for line in lines if comments or not line.startswith("#")), "")
+
+
 def find_column(frame: pd.DataFrame, *aliases: str) -> str | None:
     """The frame's column with the first of these names that occurs, in any case or punctuation."""
     columns = {column_key(str(name)): name for name in reversed(frame.columns)}
     return next((columns[key] for key in map(column_key, aliases) if key in columns), None)
 
 
-def _preview(path: Path) -> dict[int, str]:
-    """The first lines that are not blank, by number."""
+def _numbered_lines(path: Path) -> Generator[dict[int, str], None, None]:
+    """The lines that are not blank, some at a time."""
     if path.exists() and not path.is_file():
         raise GpucnvError(f"{path} is a folder or a pipe. Give a file here.")
-    preview: dict[int, str] = {}
     with closing(stream_lines(path, _PREVIEW_BYTES)) as pieces:
         for piece in pieces:
             numbered = enumerate(io.StringIO(decode(path, piece), newline=None), piece.first_line)
-            preview |= {number: line.rstrip("\n") for number, line in numbered if line.strip()}
+            yield {number: line.rstrip("\n") for number, line in numbered if line.strip()}
+
+
+def _preview(path: Path) -> dict[int, str]:
+    preview: dict[int, str] = {}
+    with closing(_numbered_lines(path)) as pieces:
+        for piece in pieces:
+            preview |= piece
             if len(preview) >= _PREVIEW_LINES:
                 break
     if not preview:

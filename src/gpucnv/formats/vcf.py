@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from gpucnv import __version__
 from gpucnv.formats.bgzf import BgzfWriter, write_vcf_index
 from gpucnv.formats.tsv import one_field
-from gpucnv.store.findings import UNKNOWN_QUALITY
-from gpucnv.store.genotypes import GenotypeBlock
+from gpucnv.store.genotypes import UNKNOWN_QUALITY, GenotypeBlock
 
 ALLELES = ("DEL", "DUP", "CNV")
 NOT_IN_A_NAME = re.compile(r"^\*|[^0-9A-Za-z!$%&+./:?@^_|~*-]")
@@ -93,7 +92,9 @@ def _format_sites(records: pd.DataFrame) -> list[bytes]:
     columns = ["chrom", "pos", "end", "locus", "allele", "probes", "allele_frequency"]
     sites = []
     for chrom, pos, end, locus, allele, probes, frequency in records[columns].to_numpy(object):
-        info = f"IMPRECISE;END={end};SVTYPE={allele};SVLEN={end - pos};SVCLAIM=D;PROBES={probes}"
+        info = f"IMPRECISE;END={end};SVTYPE={allele};SVLEN={end - pos};SVCLAIM=D"
+        if pd.notna(probes):
+            info += f";PROBES={probes}"
         if pd.notna(frequency):
             info += f";AF={frequency:.4g}"
         sites.append(

@@ -55,6 +55,14 @@ def contig_kinds(
     return {name: kinds.get(key, Kind.AUTOSOME) for name, key in keys.items()}
 
 
+def match_names(names: Iterable[str], kinds: dict[str, Kind]) -> list[str | None]:
+    """Each name as it is spelled among `kinds`, if it is there. X, Y, 23 and 24 find their X and Y."""
+    ours = {kind.value: name for name, kind in kinds.items() if kind in (Kind.X, Kind.Y)}
+    ours |= {number: ours[kind] for number, kind in NUMBERED.items() if kind in ours}
+    ours |= {contig_key(name): name for name in kinds}
+    return [ours.get(contig_key(str(name))) for name in names]
+
+
 def parse_sex_chromosomes(option: str | Sequence[str]) -> dict[str, Kind]:
     """The kinds that the option assigns, by contig key."""
     keys = [contig_key(str(name)) for name in (option.split(",") if isinstance(option, str) else option)]

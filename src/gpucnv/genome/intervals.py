@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 Integers = NDArray[np.int64]
 
 # Groups are laid end to end on one axis, this far apart: longer than any chromosome.
-_GROUP_SPAN = 1 << 36
+CONTIG_SPAN = 1 << 36
 
 
 def overlapping_pairs(
@@ -39,9 +39,12 @@ def overlapping_pairs(
     return a[order], b[order]
 
 
-def overlapping_rows(a: Integers, b: Integers) -> tuple[Integers, Integers]:
-    """`overlapping_pairs` of two (intervals, 2) arrays that all belong to one group."""
-    return overlapping_pairs(np.zeros(len(a)), a[:, 0], a[:, 1], np.zeros(len(b)), b[:, 0], b[:, 1])
+def overlapping_rows(
+    a: Integers, b: Integers, group_a: ArrayLike = 0, group_b: ArrayLike = 0
+) -> tuple[Integers, Integers]:
+    """`overlapping_pairs` of two (intervals, 2) arrays, by default all of one group."""
+    group_a, group_b = np.broadcast_to(group_a, len(a)), np.broadcast_to(group_b, len(b))
+    return overlapping_pairs(group_a, a[:, 0], a[:, 1], group_b, b[:, 0], b[:, 1])
 
 
 def shared_rows(a: Integers, b: Integers) -> tuple[Integers, Integers, Integers]:
@@ -53,11 +56,7 @@ def shared_rows(a: Integers, b: Integers) -> tuple[Integers, Integers, Integers]
 def covered_length(group: ArrayLike, start: ArrayLike, end: ArrayLike) -> int:
     """How many positions lie in at least one interval, summed over the groups."""
     (origin,) = _origins(group)
-    start, end = _on_axis(origin, start), _on_axis(origin, end)
-    order = np.argsort(start)
-    start, end = start[order], end[order]
-    start[1:] = np.maximum(start[1:], np.maximum.accumulate(end)[:-1])
-    return int(np.maximum(end - start, 0).sum())
+    return int(np.diff(merge_rows(np.column_stack([_on_axis(origin, start), _on_axis(origin, end)]))).sum())
 
 
 def probe_ranges(
@@ -80,6 +79,61 @@ def expand_ranges(first: Integers, stop: Integers) -> tuple[Integers, Integers]:
     return owner, np.arange(len(owner)) + (first - (np.cumsum(lengths) - lengths))[owner]
 
 
+def place_names(intervals: pd.DataFrame) -> pd.Series:
+    """``chrom_start_end``."""
+    return intervals["chrom"].astype(str).str.cat(intervals[["start", "end"]].astype(str), sep="_")
+
+
+def distinct_rows(rows: NDArray[np.integer]) -> tuple[Integers, Integers]:
+    """The distinct rows of a matrix in order, and each row's index among them.
+
+    Sorting one number at a time is many times quicker than `np.unique`, which compares rows as bytes.
+    """
+    order = np.argsort(rows[:, 0])
+    earlier = rows[:, 0][order].astype(np.int64)
+    rank = _ranks(earlier)
+    for column in rows.T[1:]:
+        # Against the column before, ends become lengths, and small enough to share a number with a rank.
+        values = column[order] - earlier
+        values -= values.min(initial=0)
+        if (int(values.max(initial=0)) + 1) * len(rows) >= 1 << 63:
+            values = np.unique(values, return_inverse=True)[1]
+        values += rank * (values.max(initial=0) + 1)
+        within = np.argsort(values, kind="stable")
+        order, rank = order[within], _ranks(values[within])
+        earlier = column[order].astype(np.int64)
+    index = np.empty(len(rows), np.int64)
+    index[order] = rank
+    return rows.take(order[np.diff(rank, prepend=-1) > 0], axis=0).astype(np.int64, copy=False), index
+
+
+def best_of_each(group: NDArray[np.integer], *merits: NDArray) -> Integers:
+    """For each group in ascending order, the row with the most of the first merit, then of the next."""
+    rows = np.argsort(group)
+    first = np.flatnonzero(np.diff(group[rows], prepend=-1))
+    best, sizes = rows[first], np.diff(first, append=len(rows))
+    # Most groups have one row.
+    rows, contested = rows[np.repeat(sizes > 1, sizes)], sizes > 1
+    for merit in (*merits, None):
+        first = np.flatnonzero(np.diff(group[rows], prepend=-1))
+        values = -rows if merit is None else np.nan_to_num(merit[rows], nan=-np.inf)
+        rows = rows[values == np.maximum.reduceat(values, first).repeat(np.diff(first, append=len(rows)))]
+    best[contested] = rows
+    return best
+
+
+def merge_rows(ends: Integers) -> Integers:
+    """The union of (intervals, 2) `ends`, in order. Intervals that only touch stay apart."""
+    start, end = ends[np.argsort(ends[:, 0])].T
+    reach = np.maximum.accumulate(end)
+    opens = start >= np.r_[start[:1], reach[:-1]]
+    return np.column_stack([start[opens], reach[np.roll(opens, -1)]])
+
+
+def _ranks(ordered: Integers) -> Integers:
+    return np.cumsum(np.diff(ordered, prepend=ordered[:1]) > 0)
+
+
 def _points_within(start: Integers, end: Integers, points: Integers) -> tuple[Integers, Integers]:
     order = np.argsort(points)
     ordered = points[order]
@@ -92,7 +146,7 @@ def _origins(*groups: ArrayLike) -> list[Integers]:
     # An empty list is an array of floats, which must not decide the type of the others.
     codes, _ = pd.factorize(np.concatenate([each for each in labels if len(each)] or labels))
     return np.split(
-        codes.astype(np.int64) * _GROUP_SPAN, np.cumsum([len(each) for each in labels[:-1]], dtype=int)
+        codes.astype(np.int64) * CONTIG_SPAN, np.cumsum([len(each) for each in labels[:-1]], dtype=int)
     )
 
 

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 
@@ -16,6 +17,9 @@ class Kind(StrEnum):
     MT = "MT"
 
 
+KINDS = tuple(Kind)
+
+
 def expected_ploidy(kind: Kind | str, sex: ArrayLike) -> NDArray[np.int8]:
     """Copies expected in each sample, given its sex: "M", "F" or anything else for unknown.
 
@@ -26,3 +30,8 @@ def expected_ploidy(kind: Kind | str, sex: ArrayLike) -> NDArray[np.int8]:
     male, female = sexes == "M", sexes == "F"
     copies = {Kind.X: male + 2 * female, Kind.Y: male, Kind.MT: 0}.get(Kind(kind), 2)
     return np.broadcast_to(copies, sexes.shape).astype(np.int8)
+
+
+def ploidy_table(sex: pd.Series) -> NDArray[np.int8]:
+    """(kinds, samples) copies expected, in the order of `KINDS`."""
+    return np.array([expected_ploidy(kind, sex.to_numpy(object, na_value="")) for kind in KINDS])

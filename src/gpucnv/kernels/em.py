@@ -28,6 +28,9 @@ _LEAST_COUNT = np.array([0.02, 0.02, 0.02, 0.001], np.float32)
 # Variant alleles are seldom the commoner ones, and a locus seldom has several.
 _FREQUENCY_COST = np.array([3, 0, 6, 40], np.float32)
 _EXTRA_ALLELE_COST, _NO_REFERENCE_COST, _LEAST_REFERENCE = 2.5, 6.0, 0.02
+# Beside two copies of a paralogue, one copy is 3/4 of the signal and none is 1/2: in log2, 0.42 of the usual
+# step, and 2.4 such steps. Few loci are like that.
+DILUTED_SPACING, DILUTED_ZERO, _DILUTED_ZERO_SD, _DILUTED_COST = 0.42, 2.4, 0.2, 5.0
 _SCATTER_TRUST, _MOST_SCATTER = 1.0, 2.0
 
 
@@ -50,16 +53,18 @@ class _Prior(NamedTuple):
     slope: float
     spacing_sd: jax.Array
     least_spacing: jax.Array
-    zero_sd: float
+    zero_sd: jax.Array
     trust: jax.Array
     most_alike: jax.Array
+    diluted: jax.Array
 
     def usual_spacing(self, centre: jax.Array) -> jax.Array:
-        return jnp.maximum(1 + self.slope * centre, 0.1)
+        return jnp.where(self.diluted, DILUTED_SPACING, jnp.maximum(1 + self.slope * centre, 0.1))
 
     def usual_zero(self, spacing: jax.Array, platform: Platform) -> jax.Array:
         """On an array, background follows the spacing only loosely."""
-        return platform.levels[0] * (spacing if self.slope else jnp.sqrt(spacing))
+        background = platform.levels[0] * (spacing if self.slope else jnp.sqrt(spacing))
+        return jnp.where(self.diluted, DILUTED_ZERO * spacing * platform.levels[1], background)
 
 
 @partial(jax.jit, static_argnames="depth")
@@ -78,7 +83,7 @@ def _improve(
     data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform, depth: bool
 ) -> tuple[Mixture, jax.Array, jax.Array]:
     data = data._replace(variance=jnp.where(data.fitted, data.variance, 1))
-    prior, variable = _prior(data, platform, depth), mixture.alleles[0] > 0
+    prior, variable = _prior(data, mixture.diluted > 0, depth), mixture.alleles[0] > 0
 
     def iterate(mixture: Mixture, _: None) -> tuple[Mixture, jax.Array]:
         totals, log_likelihood = _expect(data, mixture, ploidy, platform)
@@ -90,7 +95,7 @@ def _improve(
     return mixture, scores[-1], scores[-1] - scores[-2]
 
 
-def _prior(data: Summaries, platform: Platform, depth: bool) -> _Prior:
+def _prior(data: Summaries, diluted: jax.Array, depth: bool) -> _Prior:
     # Read depth is proportional to copy number, so its spacing follows from its centre.
     slope, spacing_sd, zero_sd = (1 / ROOT, 0.06, 0.05) if depth else (0.0, 0.2, 0.45)
     # A CNV within one clone may cover only part of it.
@@ -100,13 +105,14 @@ def _prior(data: Summaries, platform: Platform, depth: bool) -> _Prior:
         # Many samples can vouch for an odd offset. A few that share a long one more likely share a CNV.
         jnp.clip(10 * (1 + data.places) / jnp.maximum(data.fitted.sum(), 1), 3, 50),
         slope,
-        jnp.where(single, 2 * spacing_sd, spacing_sd),
-        jnp.where(single, 0.3, 0.45),
-        zero_sd,
+        jnp.where(single | diluted, 2 * spacing_sd, spacing_sd),
+        jnp.where(single & ~diluted, 0.3, 0.45),
+        jnp.where(diluted, _DILUTED_ZERO_SD, zero_sd),
         # One probe may well be noisy; that several are so together, hardly.
         jnp.minimum(1.5 * data.places**3, 40),
         # A small family may well share a CNV, if it is long enough to believe.
         jnp.select([single, data.places < 8], [0, 3.5], 5.5),
+        diluted,
     )
 
 
@@ -133,7 +139,7 @@ def _steps(platform: Platform) -> jax.Array:
 
 
 def _move_clusters(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platform) -> Mixture:
-    centre, spacing, zero, inflation, scatter, alleles = mixture
+    centre, spacing, zero, inflation, scatter, alleles, diluted = mixture
     usual_zero = prior.usual_zero(spacing, platform)
     zero_variance = (prior.zero_sd * usual_zero) ** 2
     zero_pull = totals.pull[0].sum() - (zero - usual_zero) / zero_variance
@@ -142,7 +148,10 @@ def _move_clusters(mixture: Mixture, totals: _Totals, prior: _Prior, platform: P
     # One Newton step in centre and spacing together. Zero copies says little about either.
     weight, pull, step = totals.weight[1:], totals.pull[1:], _steps(platform)
     to_zero = student_weight((centre / prior.centre_sd) ** 2, prior.centre_df) / prior.centre_sd**2
-    to_usual, stray = prior.spacing_sd**-2, spacing - 1 - prior.slope * centre
+    to_usual, stray = (
+        prior.spacing_sd**-2,
+        spacing - jnp.where(prior.diluted, DILUTED_SPACING, 1 + prior.slope * centre),
+    )
     in_centre = weight.sum() + to_zero + to_usual * prior.slope**2
     in_both = (weight * step).sum() - to_usual * prior.slope
     in_spacing = (weight * step**2).sum() + to_usual
@@ -161,7 +170,7 @@ def _move_clusters(mixture: Mixture, totals: _Totals, prior: _Prior, platform: P
     )
     scatter = jnp.minimum(_rescaled(scatter, squares, people, _SCATTER_TRUST), _MOST_SCATTER)
     zero = jnp.minimum(zero, 2.2 * spacing * platform.levels[1])
-    return Mixture(centre, spacing, zero, inflation, scatter, alleles)
+    return Mixture(centre, spacing, zero, inflation, scatter, alleles, diluted)
 
 
 def _rescaled(factor: jax.Array, squares: jax.Array, people: jax.Array, trust: ArrayLike) -> jax.Array:
@@ -178,7 +187,7 @@ def _count_alleles(alleles: jax.Array, people: jax.Array) -> jax.Array:
 
 
 def _log_prior(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platform) -> jax.Array:
-    centre, spacing, zero, inflation, scatter, alleles = mixture
+    centre, spacing, zero, inflation, scatter, alleles, diluted = mixture
     n = totals.people.sum()
     present = alleles * n > 0.15
     spacing_information = (totals.weight[1:] * _steps(platform) ** 2).sum()
@@ -190,10 +199,13 @@ def _log_prior(mixture: Mixture, totals: _Totals, prior: _Prior, platform: Platf
         - prior.trust * (jnp.log(inflation) + 1 / inflation - 1) / 2
         - _SCATTER_TRUST * (jnp.log(scatter) + 1 / scatter - 1).sum() / 2
         - (_FREQUENCY_COST * alleles).sum()
+        - _DILUTED_COST * diluted
         - _EXTRA_ALLELE_COST * jnp.maximum((present & (ALLELES != 1)).sum() - 1, 0)
         # Any misfit grows with the cohort, and so must the cost of a story in which hardly anyone is normal.
         - (_NO_REFERENCE_COST + n / 4) * ((alleles[1] < _LEAST_REFERENCE) & (n > 10))
     )
     # A cohort that is all alike shows a quirk of the probes or of the reference, not a variant.
     commonest = jnp.where(COPIES[:, None] != _PLOIDIES, totals.people, 0).sum(axis=1).max()
-    return log_prior - 1e4 * ((n > prior.most_alike) & (commonest > n - 0.5))
+    # The highest copy number is open-ended, so it would explain anyone if it could hold most people.
+    impossible = (n > prior.most_alike) & ((commonest > n - 0.5) | (totals.people[-1].sum() > n / 2))
+    return log_prior - 1e4 * impossible

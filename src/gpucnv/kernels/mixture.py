@@ -23,6 +23,7 @@ _INBREEDING = 0.05
 _LEAST_WILD = -80
 # How carriers of one copy number differ, as a share of their shift. Single probes differ more.
 _CARRIER_SCATTER = np.array([0.25, 0.1, 0, 0.1, 0.1, 0.1, 0.2], np.float32)
+_DILUTED_SCATTER = 0.3
 
 
 class Summaries(NamedTuple):
@@ -54,7 +55,8 @@ class Mixture(NamedTuple):
     """Parameters, (loci,) each but for `scatter`, (loci, 2), and `alleles`, (loci, 4).
 
     `inflation` multiplies the values' variances, and `scatter` those between people with zero
-    copies and between other carriers.
+    copies and between other carriers. `diluted` is 1 where the probes also match a paralogue, whose
+    copies stay when all of the locus's are lost; it is never fitted.
     """
 
     centre: Any
@@ -63,6 +65,7 @@ class Mixture(NamedTuple):
     inflation: Any
     scatter: Any
     alleles: Any
+    diluted: Any
 
 
 class Genotypes(NamedTuple):
@@ -114,7 +117,9 @@ def clusters(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Pla
     level = shift(COPIES[:, None], ploidy, fitted_platform(mixture, platform))
     value = jnp.nan_to_num(data.value - mixture.centre)
     scatter = jnp.minimum(_CARRIER_SCATTER, platform.scatter)[:, None] * jnp.where(
-        COPIES[:, None], level, platform.levels[0]
+        COPIES[:, None],
+        level,
+        jnp.where(mixture.diluted, _DILUTED_SCATTER * mixture.zero, platform.levels[0]),
     )
     deviation, variance = (
         open_ended(value - level, level, COPIES[:, None]),

@@ -4,10 +4,13 @@ from gpucnv.methods.cbs import CBS
 from gpucnv.methods.cnvfinder import CNVfinder
 from gpucnv.methods.cnvmix import CNVmix
 from gpucnv.methods.cohort_waves import CohortWaves
-from gpucnv.methods.genotypers import Mixture, Overlap
+from gpucnv.methods.flank import Flank
+from gpucnv.methods.imported import Imported
 from gpucnv.methods.joint import Joint
 from gpucnv.methods.mgvd import MGVD
-from gpucnv.methods.regions import OwnRegions, Reciprocal
+from gpucnv.methods.mixture import Mixture
+from gpucnv.methods.overlap import Overlap
+from gpucnv.methods.regions import Composite, Cover, GivenRegions, Graph, OwnRegions, Reciprocal, Union
 from gpucnv.methods.sample_waves import GCWaves, Loess, NoWaves
 
 __all__ = [
@@ -16,7 +19,13 @@ __all__ = [
     "CNVfinder",
     "CNVmix",
     "CohortWaves",
+    "Composite",
+    "Cover",
+    "Flank",
     "GCWaves",
+    "GivenRegions",
+    "Graph",
+    "Imported",
     "Joint",
     "Loess",
     "Mixture",
@@ -24,4 +33,5 @@ __all__ = [
     "Overlap",
     "OwnRegions",
     "Reciprocal",
+    "Union",
 ]

@@ -1,40 +1,48 @@
 """From the names, papers and settings that a user gives, to the methods of a run."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gpucnv.errors import GpucnvError
+from gpucnv.formats.calls import CallFiles
 from gpucnv.methods.cbs import CBS
 from gpucnv.methods.cnvfinder import CNVfinder
 from gpucnv.methods.cnvmix import CNVmix
 from gpucnv.methods.cohort_waves import CohortWaves
-from gpucnv.methods.genotypers import Mixture, Overlap
+from gpucnv.methods.flank import Flank
+from gpucnv.methods.imported import Imported
 from gpucnv.methods.joint import Joint
 from gpucnv.methods.mgvd import MGVD
+from gpucnv.methods.mixture import Mixture
+from gpucnv.methods.overlap import Overlap
 from gpucnv.methods.parameters import Method, one_of
-from gpucnv.methods.regions import OwnRegions, Reciprocal
+from gpucnv.methods.regions import Composite, Cover, GivenRegions, Graph, OwnRegions, Reciprocal, Union
 from gpucnv.methods.sample_waves import GCWaves, Loess, NoWaves
 from gpucnv.methods.steps import Caller, Genotyper, Regions, Waves
+from gpucnv.store.arrays import PathLike
 
 # Each step's first method is its default, but the caller decides the genotyper.
 CHOICES: dict[str, tuple[type[Method], ...]] = {
     "waves": (CohortWaves, Loess, GCWaves, NoWaves),
-    "caller": (Joint, CNVfinder, CNVmix, MGVD, CBS),
-    "regions": (OwnRegions, Reciprocal),
-    "genotyper": (Mixture, Overlap),
+    "caller": (Joint, CNVfinder, CNVmix, MGVD, CBS, Imported),
+    "regions": (OwnRegions, Reciprocal, Cover, Composite, Graph, Union, GivenRegions),
+    "genotyper": (Mixture, Overlap, Flank),
 }
 PAPERS = {
     "marioni": {"waves": "loess", "caller": "cnvmix"},
     "park": {"waves": "none", "caller": "mgvd"},
+    "teo": {"regions": "cover", "genotyper": "overlap"},
+    "ionita": {"waves": "loess", "caller": "cbs", "regions": "graph", "genotyper": "flank"},
 }
 
 
 @dataclass(frozen=True)
 class Plan:
     waves: Waves
-    caller: Caller
+    caller: Caller | Imported
     regions: Regions
     genotyper: Genotyper
 
@@ -48,20 +56,31 @@ class Plan:
 
 
 def make_plan(
-    given: Mapping[str, str | Method | None], paper: str | None, settings: Mapping[str, Any]
+    given: Mapping[str, PathLike | Method | None],
+    paper: str | None,
+    settings: Mapping[str, Any],
+    calls: CallFiles | None = None,
+    one_based: bool = False,
 ) -> Plan:
     """A paper's choices and values give way to the choices `given`, and both to `settings`."""
     if paper not in (None, *PAPERS):
         raise GpucnvError(f"paper is {paper!r}. Choose {one_of(PAPERS)}.")
     chosen: dict[str, Any] = {}
+    given = {**given, "caller": given["caller"] or (Imported.name if calls else None)}
     for step, methods in CHOICES.items():
         usual = chosen["caller"].genotyper if step == "genotyper" else methods[0].name
         choice = PAPERS.get(paper or "", {}).get(step, usual) if given[step] is None else given[step]
         chosen[step] = _method(step, choice, published=paper is not None)
-    if chosen["regions"] == OwnRegions() and not chosen["caller"].has_loci:
+    if isinstance(chosen["caller"], Imported) != bool(calls):
+        problem = "takes the place of a caller. Leave out --caller" if calls else "is missing. Name the calls"
+        raise GpucnvError(f"--calls FILE {problem}.")
+    if chosen["regions"] == OwnRegions() and not (calls or chosen["caller"]).has_loci:
         chosen["regions"] = Reciprocal()
 
-    by_method: dict[str, dict[str, Any]] = {method.name: {} for method in chosen.values()}
+    by_method: dict[str, dict[str, Any]] = {
+        method.name: {"one_based": True} if one_based and "one_based" in method.values() else {}
+        for method in chosen.values()
+    }
     for key, value in settings.items():
         name, _, parameter = key.strip().lower().replace("-", "_").partition(".")
         if name not in by_method:
@@ -74,7 +93,7 @@ def describe(name: str | None) -> str:
     """A line for each method, or the manual of one."""
     named = [(step, method) for step, methods in CHOICES.items() for method in methods]
     if name is None:
-        lines = [f"--{step} {method.name}\n    {method.summary()}" for step, method in named]
+        lines = [f"{_option(step, method)}\n    {method.summary()}" for step, method in named]
         return "\n".join([*lines, "", "For a method's parameters: gpucnv methods NAME"])
     for _, method in named:
         if method.name == name.lower():
@@ -88,13 +107,26 @@ def _method(step: str, choice: object, published: bool) -> Method:
             return choice
         if isinstance(choice, str) and choice.lower() == method.name:
             return method.published() if published else method()
-    names = one_of(method.name for method in CHOICES[step])
+    names = one_of(method.name for method in CHOICES[step] if method not in (Imported, GivenRegions))
+    if step == "regions":
+        if (
+            isinstance(choice, os.PathLike)
+            or isinstance(choice, str)
+            and (Path(choice).suffix or Path(choice).is_file())
+        ):
+            return GivenRegions(file=Path(choice))
+        names += ", or give a BED file"
     example = f"gpucnv.methods.{CHOICES[step][0].__name__}(...)"
     raise GpucnvError(f"{step} is {choice!r}. Choose {names}; from Python also one such as {example}.")
 
 
+def _option(step: str, method: type[Method]) -> str:
+    files = {Imported.name: "--calls FILE", GivenRegions.name: "--regions FILE, which is named given"}
+    return files.get(method.name, f"--{step} {method.name}")
+
+
 def _not_chosen(name: str, in_use: list[str]) -> str:
     for step, methods in CHOICES.items():
-        if any(method.name == name for method in methods):
-            return f"This run does not use {name}: add --{step} {name}."
+        for method in (method for method in methods if method.name == name):
+            return f"This run does not use {name}: add {_option(step, method)}."
     return f"Write NAME.FIELD=VALUE, where NAME is one of this run's methods: {one_of(in_use)}."

@@ -2,6 +2,7 @@
 
 from abc import ABC
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from gpucnv.methods.parameters import parameter
 from gpucnv.methods.ratios import Ratios
 from gpucnv.methods.steps import ENDS, Called, Caller, Study
 from gpucnv.methods.weighing import Yardstick, weigh_calls
-from gpucnv.population.regions import reciprocal_groups
+from gpucnv.population.clustering import reciprocal_groups
 from gpucnv.store.findings import PHRED
 from gpucnv.store.model import Model
 
@@ -65,7 +66,7 @@ class PublishedCaller(Caller, ABC):
             if self.long_probes is not None:
                 scanned = LongEvents.scan(scanner, self.long_probes, ratios, study.runner)
                 found = scanned.added_to(found)
-            scales = _Scales(
+            scales = Scales(
                 study, scanner.platform, measure_noncarriers(found, ratios, study.runner), scanned
             )
             calls = scales.graded(scales.mended(found, min(self.mend, _SHORT_GAP)), self.least_quality)
@@ -80,11 +81,19 @@ class PublishedCaller(Caller, ABC):
 
 
 @dataclass(frozen=True)
-class _Scales:
+class Scales:
+    """What it takes to weigh any interval of any sample as a CNV."""
+
     study: Study
     platform: Platform
     probes: Yardstick
     scanned: LongEvents | None
+
+    @classmethod
+    def of(cls, calls: pd.DataFrame, study: Study, platform: Platform) -> Self:
+        """Against the samples that have none of these `calls`."""
+        ratios = Ratios.of(study.correction, study.runner)
+        return cls(study, platform, measure_noncarriers(calls, ratios, study.runner), None)
 
     def mended(self, found: pd.DataFrame, longest_gap: int) -> pd.DataFrame:
         layout, (first, stop) = self.study.correction.layout, found[ENDS].to_numpy().T
@@ -105,11 +114,14 @@ class _Scales:
         return found.groupby(np.cumsum(~joins)).agg(rules).reset_index(drop=True)
 
     def graded(self, found: pd.DataFrame, least_quality: float) -> pd.DataFrame:
-        calls = self._with_copies(self.scanned.cut_at_extremes(found) if self.scanned else found)
-        calls["quality"] = _quality(calls, self.study.correction.passed)
+        calls = self.with_quality(self.scanned.cut_at_extremes(found) if self.scanned else found)
         return calls[calls["quality"] >= least_quality].reset_index(drop=True)
 
-    def _with_copies(self, found: pd.DataFrame) -> pd.DataFrame:
+    def with_quality(self, found: pd.DataFrame) -> pd.DataFrame:
+        calls = self.with_copies(found)
+        return calls.assign(quality=_quality(calls, self.study.correction.passed))
+
+    def with_copies(self, found: pd.DataFrame) -> pd.DataFrame:
         """Add the likeliest ``cn`` that way, its ``cn_quality`` and log-likelihood ``ratio``."""
         calls = self._with_samples(found)
         ploidy, loss = calls["ploidy"].to_numpy(int), calls["direction"].to_numpy() < 0

@@ -23,6 +23,11 @@ def parameter(default: Any, least: float = 0, most: float = math.inf, **publishe
     return field(default=default, metadata={"least": least, "most": most, **published})
 
 
+def choice(default: str | None, *words: str, **published: Any) -> Any:
+    """A field that is one of these words."""
+    return field(default=default, metadata={"words": words, **published})
+
+
 @dataclass(frozen=True, kw_only=True)
 class Method:
     """A choice at one step of a run. `name` is its name on the command line."""
@@ -101,7 +106,11 @@ def _checked(label: str, value: Any, declared: Field) -> Any:
     types = _types(declared)
     if value is None and NoneType in types:
         return None
-    if str in types:
+    if words := declared.metadata.get("words"):
+        wanted = one_of(words)
+        if isinstance(value, str) and value.lower() in words:
+            return value.lower()
+    elif str in types:
         wanted = "a file"
         if isinstance(value, str | os.PathLike) and str(value):
             return Path(value).expanduser().absolute()
@@ -112,6 +121,7 @@ def _checked(label: str, value: Any, declared: Field) -> Any:
     else:
         least, most = declared.metadata["least"], declared.metadata["most"]
         wanted = f"{least:,} or more" if most == math.inf else f"{least:,} to {most:,}"
+        wanted = "a number" if least == -math.inf else wanted
         if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(number := float(value)):
             value = int(number) if number.is_integer() else number
             if int in types and not number.is_integer():

@@ -10,14 +10,38 @@ import zarr
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
-from gpucnv.genome.ploidy import Kind
+from gpucnv.genome.ploidy import KINDS, Kind
 from gpucnv.methods.parameters import Method
+from gpucnv.population.roster import Roster
 from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.model import Baseline, Correction, Model
+from gpucnv.store.rulers import Ruler
 from gpucnv.store.sketch import Sketch
 
 ENDS = ["first", "stop"]
+
+
+def ends_of(table: pd.DataFrame) -> NDArray[np.int64]:
+    """(rows, 2) ``first`` and ``stop``."""
+    return np.column_stack([table[name].to_numpy(np.int64) for name in ENDS])
+
+
+def locus_kinds(loci: pd.DataFrame, ruler: Ruler) -> NDArray[np.int8]:
+    """Each locus's index in `KINDS`. With signal it is that of its first probe, as all kernels take it."""
+    loci = located(loci, ruler)
+    kinds = ruler.kinds(loci)
+    if isinstance(ruler, Cohort):
+        first, stop = ends_of(loci).T
+        region = np.searchsorted([each.first for each in ruler.regions], first, "right") - 1
+        of_probe = np.array([KINDS.index(each.kind) for each in ruler.regions], np.int8)[region]
+        return np.where(stop > first, of_probe, kinds)
+    return kinds
+
+
+def located(table: pd.DataFrame, ruler: Ruler) -> pd.DataFrame:
+    """With ``contig chrom start end``: its own, if it came from a file."""
+    return table if "start" in table else ruler.locate(table)
 
 
 def intervals_table(rows: NDArray) -> pd.DataFrame:
@@ -45,35 +69,63 @@ class Study:
 
 
 class Genotyped(NamedTuple):
-    """(loci, samples) copies and their quality, as in `Findings`, and the model that gave them."""
+    """(loci, samples) copies and quality, as in `GenotypeMatrix`; their model; and columns for the loci."""
 
     copies: zarr.Array
     quality: zarr.Array
     model: Model
+    columns: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
 class Called:
-    """A caller's answer. Places are ``first`` and ``stop`` rows.
+    """A caller's answer. Places are ``first`` and ``stop`` rows of a `Ruler`.
+
+    Calls and loci that were read from a file also keep their own ``contig chrom start end``.
 
     Attributes
     ----------
     calls
-        ``sample first stop direction cn probes log2 quality score``, and optionally
-        ``cn_quality`` and a ``filter``.
+        ``sample first stop direction cn probes log2 quality score``, and optionally ``cn_quality`` and a
+        ``filter``. A row of direction 0 is no call: it marks a sample that has no genotype there.
+    model
+        None without signal.
     loci
         ``first stop`` and any columns of the method's own; None if it has no loci.
+    members
+        ``call at shared``: the calls that belong ``at`` each locus, and how many rows they share with it.
+        None leaves that to the genotyper.
     genotyped
         Genotypes at the loci, from a caller that makes them. Its calls then have a ``locus``.
     tables
-        The method's own tables, by the name of their file.
+        The methods' own tables, by the name of their file.
+    summary, notes
+        Facts for the run's record.
+    from_matrix
+        Whether the loci are those of a matrix, which says of every sample whether it was typed.
+    unused
+        As in `Findings`.
     """
 
     calls: pd.DataFrame
-    model: Model
+    model: Model | None
     loci: pd.DataFrame | None = None
     genotyped: Genotyped | None = None
+    members: pd.DataFrame | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    summary: dict[str, float] = field(default_factory=dict)
+    from_matrix: bool = False
+    notes: list[str] = field(default_factory=list)
+    unused: pd.DataFrame | None = None
+
+    def unfiltered(self) -> NDArray[np.bool_]:
+        calls = self.calls
+        return ((calls["direction"] != 0) & (calls["filter"] == "" if "filter" in calls else True)).to_numpy()
+
+    def trusted(self, roster: Roster) -> NDArray[np.bool_]:
+        """The calls that may shape loci."""
+        solid = (self.calls["stop"] > self.calls["first"]).to_numpy()
+        return self.unfiltered() & solid & roster.shaping[self.calls["sample"].to_numpy(int)]
 
 
 class Waves(Method, ABC):
@@ -101,12 +153,16 @@ class Caller(Method, ABC):
 
 
 class Regions(Method, ABC):
+    def chromosomes(self) -> list[str]:
+        """Those on which there will be loci, whatever the calls."""
+        return []
+
     @abstractmethod
-    def find(self, called: Called, study: Study) -> Called:
+    def find(self, called: Called, ruler: Ruler, roster: Roster) -> Called:
         """The same calls, with loci in genome order and each call's ``locus`` among them."""
 
 
 class Genotyper(Method, ABC):
     @abstractmethod
-    def genotype(self, called: Called, study: Study) -> Genotyped:
+    def genotype(self, called: Called, study: Study, roster: Roster) -> Genotyped:
         """Every sample's copy number at every locus."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.chromosomes import contig_key
 from gpucnv.genome.intervals import Integers, covered_length, overlapping_pairs, probe_ranges
+from gpucnv.population.concordance import shared_labels
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,13 @@ class Agreement:
     def f1(self) -> float:
         return _share(2 * self.matched, self.called + self.true)
 
+    @property
+    def jaccard(self) -> float:
+        return _share(self.matched, self.called + self.true - self.matched)
+
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Scores:
     """Calls against the truth.
 
     `cn_agreement` is the share of matched events with the true copy number, among those where both
@@ -52,7 +57,7 @@ class Comparison:
 
     def table(self) -> pd.DataFrame:
         """The scores, with a row by event and a row by base pair."""
-        columns = ["called", "true", "matched", "precision", "recall", "f1"]
+        columns = ["called", "true", "matched", "precision", "recall", "f1", "jaccard"]
         rows = [[getattr(each, column) for column in columns] for each in (self.events, self.bases)]
         table = pd.DataFrame(rows, columns=columns, index=pd.Index(["event", "base pair"], name="by"))
         return table.assign(cn_agreement=[self.cn_agreement, np.nan])
@@ -66,7 +71,7 @@ class _Intervals(NamedTuple):
 
 def compare_calls(
     calls: pd.DataFrame, truth: pd.DataFrame, *, probes: pd.DataFrame | None = None, overlap: float = 0.5
-) -> Comparison:
+) -> Scores:
     """Score `calls` against `truth`.
 
     A call matches a true event of the same sample and type when each covers at least `overlap` of the
@@ -90,7 +95,7 @@ def compare_calls(
         _require(probes, "probes", ["chrom", "start"])
         called, true = _in_probes(called, calls, probes), _in_probes(true, truth, probes)
     call_row, truth_row = _match(called, true, overlap)
-    return Comparison(
+    return Scores(
         events=Agreement(len(calls), len(truth), len(call_row)),
         bases=bases,
         cn_agreement=_share_equal(_copy_numbers(calls)[call_row], _copy_numbers(truth)[truth_row]),
@@ -117,13 +122,10 @@ def _chromosomes(table: pd.DataFrame) -> NDArray[np.object_]:
 
 def _grouped(calls: pd.DataFrame, truth: pd.DataFrame) -> tuple[_Intervals, _Intervals]:
     """Both tables as intervals, with one group for each sample, chromosome and type."""
-    keys = pd.concat(
-        table[["sample", "type"]].astype(str).assign(chrom=_chromosomes(table)) for table in (calls, truth)
-    )
-    groups = keys.groupby(["sample", "chrom", "type"], sort=False).ngroup().to_numpy().astype(np.int64)
+    tables = [calls, truth]
     called, true = (
         _Intervals(group, table["start"].to_numpy(np.int64), table["end"].to_numpy(np.int64))
-        for group, table in ((groups[: len(calls)], calls), (groups[len(calls) :], truth))
+        for group, table in zip(shared_labels(tables, ["sample", "type"]), tables, strict=True)
     )
     return called, true
 

@@ -1,73 +1,92 @@
-"""How common each locus is, and whether it runs in families."""
+"""How common each locus is, and whether its genotypes are in Hardy-Weinberg proportions."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import betaincinv
 
-from gpucnv.genome.pedigree import Pedigree
-from gpucnv.population.hardy_weinberg import stratified_test
+from gpucnv.genome.departures import MISSING_GENOTYPE, Departures
+from gpucnv.genome.intervals import Integers, distinct_rows
+
+# The last stands for all above it.
+COUNTED_COPIES = range(7)
+ALLELES = ("DEL", "DUP", "CNV")
+DEL, DUP, CNV = range(len(ALLELES))
+_TAIL = 0.025
+# Nearly every common deletion lies within somebody's long gain, which should not cost it its frequency.
+_OTHER_ALLELES = 0.1
 
 
-def describe_loci(
-    copies: NDArray[np.int8],
-    ploidy: NDArray[np.int8],
-    types: NDArray[np.str_],
-    pedigree: Pedigree,
-    population: NDArray[np.integer],
-) -> pd.DataFrame:
-    """Population statistics of each locus.
+def share(part: ArrayLike, whole: ArrayLike) -> NDArray[np.float64]:
+    """NaN for a share of nothing."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.true_divide(part, whole)
 
-    Parameters
-    ----------
-    copies, ploidy
-        (loci, samples) copy numbers found and expected. Negative copies or zero ploidy is no data.
-    types
-        Each locus's type, which names its allele when nobody who passed QC carries it.
-    population
-        A label for each sample.
 
-    Returns
-    -------
-    ``called carriers carrier_frequency allele_frequency hwe_p inherited_share``, and ``allele``:
-    DEL or DUP where two alleles explain everyone's copies, otherwise CNV.
+def jeffreys_interval(part: ArrayLike, whole: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The 95% interval of a share. It reaches 0 if none was seen, and 1 if all were."""
+    distinct, position = distinct_rows(np.column_stack([np.ravel(part), np.ravel(whole)]))
+    k, n = distinct.T
+    low, high = (betaincinv(k + 0.5, n - k + 0.5, tail) for tail in (_TAIL, 1 - _TAIL))
+    ends = np.where(n > 0, [np.where(k == 0, 0, low), np.where(k == n, 1, high)], np.nan)
+    return ends[0, position], ends[1, position]
+
+
+def count_copies(people: Departures) -> pd.DataFrame:
+    """``called carriers cn0 … cn6`` at each locus."""
+    copies = people.copies.clip(max=COUNTED_COPIES[-1])
+    counts = {n: people.total(copies == n) for n in COUNTED_COPIES}
+    carriers = sum(counts.values())
+    for ploidy in (1, 2):
+        counts[ploidy] += people.typed(ploidy) - people.total(~people.missing & (people.expected == ploidy))
+    columns = {f"cn{n}": count for n, count in counts.items()}
+    return pd.DataFrame({"called": sum(counts.values()), "carriers": carriers, **columns})
+
+
+def name_alleles(people: Departures, types: NDArray[np.str_], others: float = _OTHER_ALLELES) -> Integers:
+    """DEL or DUP where two alleles explain the copies of all carriers but this share, otherwise CNV.
+
+    Where nobody is a carrier, the locus's type decides.
     """
-    called = (copies >= 0) & (ploidy > 0)
-    change = np.where(called, copies - ploidy, np.int8(0))
-    carrier = change != 0
-    people, unrelated = pedigree.people, pedigree.unrelated
-
-    allele = _name_alleles(change[:, people], ploidy[:, people], types)
-    counted = called[:, unrelated] & (allele != "CNV")[:, None]
-    dosage, haplotypes = np.abs(change[:, unrelated]), ploidy[:, unrelated]
-    diploid_dosage = np.where(counted & (haplotypes == 2), dosage, np.int8(-1))
-
-    child, father, mother = pedigree.trios.T
-    traceable = carrier[:, child] & called[:, father] & called[:, mother]
-    return pd.DataFrame(
-        {
-            "called": called[:, people].sum(axis=1),
-            "carriers": carrier[:, people].sum(axis=1),
-            "carrier_frequency": _share(carrier[:, unrelated], called[:, unrelated]),
-            "allele_frequency": _share(dosage * counted, haplotypes * counted),
-            "hwe_p": stratified_test(diploid_dosage, population[unrelated]),
-            "inherited_share": _share(traceable & (carrier[:, father] | carrier[:, mother]), traceable),
-            "allele": allele,
-        }
-    )
+    carriers, change = people.total(~people.missing), people.change
+    lost, gained = (people.total(fits(change, people.expected, each)) for each in (DEL, DUP))
+    least = np.maximum(carriers * (1 - others), 1)
+    choices = [lost >= least, gained >= least, carriers > 0, types == "loss", types == "gain"]
+    return np.select(choices, [DEL, DUP, CNV, DEL, DUP], default=CNV)
 
 
-def _name_alleles(
-    change: NDArray[np.int8], ploidy: NDArray[np.int8], types: NDArray[np.str_]
-) -> NDArray[np.str_]:
-    lost, gained = (change < 0).any(axis=1), (change > 0).any(axis=1)
-    multiallelic = (lost & gained) | (change > ploidy).any(axis=1)
-    return np.select(
-        [multiallelic, lost, gained, types == "loss", types == "gain"],
-        ["CNV", "DEL", "DUP", "DEL", "DUP"],
-        default="CNV",
-    )
+def fits(change: NDArray, ploidy: NDArray, allele: ArrayLike) -> NDArray[np.bool_]:
+    """Whether this allele can make a carrier of so many copies beyond the expected."""
+    is_deletion, is_duplication = (np.asarray(allele) == each for each in (DEL, DUP))
+    return is_deletion & (change < 0) | is_duplication & (change > 0) & (change <= ploidy)
 
 
-def _share(part: NDArray, whole: NDArray) -> NDArray[np.float64]:
-    with np.errstate(invalid="ignore"):
-        return part.sum(axis=1) / whole.sum(axis=1)
+def frequencies(people: Departures, allele: Integers, group: Integers) -> pd.DataFrame:
+    """Carrier and allele frequencies with their intervals: a row for each locus and, within it, group."""
+    typed, carriers = people.typed(1, group) + people.typed(2, group), people.total(~people.missing, group)
+    people = _of_two_alleles(people, allele)
+    chromosomes = (people.typed(1, group) + 2 * people.typed(2, group)) * (allele != CNV)[:, None]
+    columns: dict[str, NDArray] = {"called": typed, "carriers": carriers}
+    for name, part, whole in (
+        ("carrier", carriers, typed),
+        ("allele", people.total(np.abs(people.change), group), chromosomes),
+    ):
+        columns[f"{name}_frequency"] = share(part, whole)
+        columns[f"{name}_low"], columns[f"{name}_high"] = jeffreys_interval(part, whole)
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+
+
+def diploid_genotypes(people: Departures, allele: Integers, group: Integers) -> Integers:
+    """(loci, groups, 3) diploid people with none, one and two of the variant allele."""
+    people = _of_two_alleles(people, allele)
+    dosage = np.abs(people.change) * (people.expected == 2)
+    one, two = (people.total(dosage == n, group) for n in (1, 2))
+    return np.stack([people.typed(2, group) - one - two, one, two], axis=-1) * (allele != CNV)[:, None, None]
+
+
+def _of_two_alleles(people: Departures, allele: Integers) -> Departures:
+    """With the carriers of any other allele as missing."""
+    kept = fits(people.change, people.expected, allele[people.locus])
+    return replace(people, copies=np.where(kept, people.copies, np.int8(MISSING_GENOTYPE)))

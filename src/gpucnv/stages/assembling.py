@@ -1,28 +1,82 @@
 """Putting the calls, loci and genotypes of any methods into genome coordinates."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from gpucnv.methods.steps import ENDS, Called, Genotyped, Study
+from gpucnv.formats.labels import labels
+from gpucnv.genome.departures import Departures
+from gpucnv.methods.overlap import Overlap
+from gpucnv.methods.steps import ENDS, Called, Genotyped, Study, located, locus_kinds
+from gpucnv.population.roster import Roster
+from gpucnv.stages.inheritance import judge_inheritance
 from gpucnv.store.findings import Findings
+from gpucnv.store.genotypes import GenotypeList, GenotypeMatrix, Genotypes
+from gpucnv.store.rulers import Probes, Ruler
 
 
-def make_findings(called: Called, genotyped: Genotyped, study: Study) -> Findings:
+def with_signal(called: Called, genotyped: Genotyped, study: Study, roster: Roster) -> Findings:
     assert called.loci is not None
-    calls = study.cohort.locate(called.calls).sort_values(["contig", "start", "end"], kind="stable")
-    calls["type"] = np.where(calls["direction"] < 0, "loss", "gain")
-    loci = study.cohort.locate(called.loci)
-    loci["probes"] = loci["stop"] - loci["first"]
-    loci["kind"] = study.correction.layout.kind(loci["first"].to_numpy(int))
+    kinds = locus_kinds(called.loci, study.cohort)
+    if genotyped.columns is not None:
+        called = replace(called, loci=called.loci.join(genotyped.columns))
+    genotypes = GenotypeMatrix(kinds, roster.ploidy, genotyped.copies, genotyped.quality)
+    return _findings(called, genotypes, study.cohort, roster, study)
+
+
+def without_signal(called: Called, overlap: Overlap, ruler: Ruler, roster: Roster) -> Findings:
+    assert called.loci is not None
+    listed = Departures.of_cells(overlap.carriers(called), locus_kinds(called.loci, ruler), roster.ploidy)
+    return _findings(called, GenotypeList.of(listed), ruler, roster, None)
+
+
+def _findings(
+    called: Called, genotypes: Genotypes, ruler: Ruler, roster: Roster, study: Study | None
+) -> Findings:
+    assert called.loci is not None
+    calls, loci = located(called.calls, ruler), located(called.loci, ruler)
+    if "start" not in called.calls:
+        calls["score"] = calls["score"].astype(float).round(2)
+    called = replace(called, calls=calls)
+    calls = _typed(calls).assign(inheritance=judge_inheritance(called, ruler.kinds(calls), roster, study))
+
+    loci["probes"] = (
+        (loci["stop"] - loci["first"]) if isinstance(ruler, Probes) else pd.Series(pd.NA, loci.index, "Int64")
+    )
     if "type" not in loci:
-        loci["type"] = _types(calls[study.correction.passed[calls["sample"]]], len(loci))
-    return Findings(
-        calls, loci.drop(columns=[*ENDS, "contig"]), genotyped.copies, genotyped.quality, called.tables
-    )
+        loci["type"] = _locus_types(
+            calls, (calls["direction"] != 0) & roster.shaping[calls["sample"]], genotypes
+        )
+    order = _by_sample_and_place(calls)
+    calls = calls.drop(columns=[*ENDS, "contig"]).iloc[order[calls["direction"].to_numpy()[order] != 0]]
+    unused = None if called.unused is None else _typed(called.unused)
+    return Findings(calls, loci.drop(columns=[*ENDS, "contig"]), genotypes, called.tables, unused)
 
 
-def _types(calls: pd.DataFrame, n_loci: int) -> np.ndarray:
-    lost, gained = (
-        np.isin(np.arange(n_loci), calls["locus"][calls["type"] == kind]) for kind in ("loss", "gain")
-    )
+def _typed(calls: pd.DataFrame) -> pd.DataFrame:
+    """With ``type``, and without a ``cn`` that is only a guess."""
+    calls = calls.assign(type=labels(calls["direction"] > 0, ["loss", "gain"]))
+    if "guessed" in calls:
+        cn = pd.arrays.IntegerArray(calls["cn"].to_numpy(np.int8), calls["guessed"].to_numpy(bool))
+        calls = calls.assign(cn=cn, probes=calls["probes"].round().astype("Int32"))
+    return calls
+
+
+def _locus_types(calls: pd.DataFrame, counted: pd.Series, genotypes: Genotypes) -> np.ndarray:
+    """By the calls. Given loci may have none, and then go by their genotypes."""
+    rows = (counted & (calls["locus"] >= 0)).to_numpy()
+    cell = 2 * calls["locus"].to_numpy(int)[rows] + (calls["direction"].to_numpy()[rows] > 0)
+    seen = np.bincount(cell, minlength=2 * genotypes.shape[0]).reshape(-1, 2) > 0
+    if not (called := seen[:, 0] | seen[:, 1]).all():
+        for loci, some in genotypes.departures():
+            typed = np.column_stack([some.total(some.change < 0), some.total(some.change > 0)]) > 0
+            seen[loci] |= typed & ~called[loci, None]
+    lost, gained = seen.T
     return np.select([lost == gained, lost], ["mixed", "loss"], "gain")
+
+
+def _by_sample_and_place(calls: pd.DataFrame) -> np.ndarray:
+    sample, contig, start = (calls[name].to_numpy(np.int64) for name in ("sample", "contig", "start"))
+    chromosome = pd.factorize(sample * (contig.max(initial=0) + 1) + contig, sort=True)[0]
+    return np.argsort(chromosome * (start.max(initial=0) + 1) + start, kind="stable")

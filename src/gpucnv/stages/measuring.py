@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gpucnv.errors import GpucnvError
+from gpucnv.formats.calls.listing import CallList
 from gpucnv.methods import CohortWaves
 from gpucnv.methods.steps import Samples, Waves
 from gpucnv.stages.quality import failure_reasons, screen_samples
@@ -45,3 +46,23 @@ def measure_samples(sketch: Sketch, chosen: Waves) -> tuple[pd.DataFrame, Sample
         "reason": pd.Series(reason).where(~passed),
     }
     return pd.DataFrame(table), Samples(baselines, fitted, sex)
+
+
+def judge_by_sheet(sheet: pd.DataFrame, listed: CallList) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Without signal: the rest of the sheet, and what it and the calls say that an earlier run measured."""
+    earlier = sheet.reindex(columns=["noise", "passed", "reason"]).astype("string")
+    passed = ~earlier["passed"].str.lower().isin(["false", "no", "0"]).to_numpy(bool)
+    if "filter" in listed.calls:
+        reasons = listed.calls["filter"].cat
+        marked = np.array(["failed_sample" in text for text in reasons.categories], bool)[reasons.codes]
+        passed &= ~sheet["sample"].isin(listed.calls["sample"][marked].unique()).to_numpy()
+    table = {
+        "sex": sheet["sex"],
+        "declared_sex": sheet["sex"],
+        "noise": pd.to_numeric(earlier["noise"], errors="coerce").astype(float),
+        "waviness": np.nan,
+        "passed": passed,
+        "reason": earlier["reason"].fillna("failed_earlier").astype(str).where(~passed),
+    }
+    taken = ["noise", "passed", "reason", "declared_sex", "waviness", "calls"] if "passed" in sheet else []
+    return sheet.drop(columns=taken, errors="ignore"), pd.DataFrame(table)

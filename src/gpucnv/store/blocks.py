@@ -1,10 +1,8 @@
 """Running a function over blocks: the device, the threads, progress, and resuming."""
 
 import hashlib
-import os
 import zipfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -20,11 +18,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpucnv.store.arrays import Progress, create_array, damaged, open_array, spans
 from gpucnv.store.layout import pad
+from gpucnv.store.threads import on_cores
 
 Arrays = Mapping[str, Any]
 Task = TypeVar("Task")
 Tree = TypeVar("Tree")
-_MOST_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -139,18 +137,14 @@ class Runner:
 
 
 def in_threads(function: Callable[[Task], Any], tasks: Iterable[Task]) -> Generator[Any, None, None]:
-    """The results in order, computed on the caller's device. A failure cancels what has not begun."""
+    """`on_cores`, computing on the caller's device."""
     device = jax.config.jax_default_device  # type: ignore[attr-defined]
 
     def on_device(task: Task) -> Any:
         with jax.default_device(device):
             return function(task)
 
-    pool = ThreadPoolExecutor(min(max(_cores(), 2), _MOST_THREADS))
-    try:
-        yield from pool.map(on_device, tasks)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return on_cores(on_device, tasks)
 
 
 def in_batches(kernel: Callable[..., Any], size: int, batched: tuple[Any, ...], *shared: Any) -> Any:
@@ -179,10 +173,6 @@ def _identity(value: object) -> object:
 
 def _as_array(values: Any) -> NDArray:
     return values.to_records(index=False) if isinstance(values, pd.DataFrame) else np.asarray(values)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.builds import pseudoautosomal
-from gpucnv.genome.chromosomes import NUMBERED, SexChromosomes, contig_key, contig_kinds
+from gpucnv.genome.chromosomes import SexChromosomes, contig_kinds
 from gpucnv.genome.ploidy import Kind
 from gpucnv.store.arrays import (
     PathLike,
@@ -33,18 +33,11 @@ from gpucnv.store.arrays import (
     spans,
     tile_shape,
 )
+from gpucnv.store.rulers import Contig, Probes, find_contigs
 from gpucnv.store.samples import join_sheet, report_with_sheet, sample_table
 
 FORMAT = "cohort"
 FORMAT_VERSION = 1
-
-
-class Contig(NamedTuple):
-    """A chromosome, as the input spells it, and its probe rows."""
-
-    name: str
-    first: int
-    stop: int
 
 
 class Region(NamedTuple):
@@ -56,7 +49,7 @@ class Region(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Cohort:
+class Cohort(Probes):
     """A read-only view of a cohort store. Probes are in genome order.
 
     Attributes
@@ -80,16 +73,11 @@ class Cohort:
 
     path: Path
     samples: pd.DataFrame
-    contigs: tuple[Contig, ...]
     regions: tuple[Region, ...]
     signal_kind: str
-    build: str | None
-    sex_chromosomes: SexChromosomes
     report: dict[str, Any]
     signal: zarr.Array
     baf: zarr.Array | None
-    start: zarr.Array
-    end: zarr.Array
     gc: zarr.Array | None
     probe_names: zarr.Array
     _checksum: str
@@ -148,51 +136,8 @@ class Cohort:
         """The same probes and samples with other signal, whose content `key` stands for."""
         return replace(self, signal=log2, signal_kind="log2", _checksum=key)
 
-    def probe_table(self) -> pd.DataFrame:
-        """Every probe's ``chrom`` and ``start``."""
-        names, first, stop = zip(*self.contigs, strict=True)
-        chrom = pd.Categorical(names).repeat(np.subtract(stop, first))
-        return pd.DataFrame({"chrom": chrom, "start": read_array(self.start)})
-
-    def spell(self, chromosomes: pd.Series) -> pd.Series:
-        """These names as the cohort spells them, or NA. X, Y, 23 and 24 find its X and Y."""
-        kinds = contig_kinds((contig.name for contig in self.contigs), self.build, self.sex_chromosomes)
-        ours = {kind.value: name for name, kind in kinds.items() if kind in (Kind.X, Kind.Y)}
-        ours |= {number: ours[kind] for number, kind in NUMBERED.items() if kind in ours}
-        ours |= {contig_key(name): name for name in kinds}
-        return chromosomes.map({name: ours.get(contig_key(name)) for name in chromosomes.unique()})
-
-    def row_ranges(self, intervals: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The first and stop rows of the probes that overlap each ``chrom start end``, in our spelling."""
-        first, stop = np.zeros((2, len(intervals)), np.int64)
-        for name, at in intervals.groupby("chrom").indices.items():
-            _, low, high = self.contig(str(name))
-            start, end = (read_array(array, slice(low, high)) for array in (self.start, self.end))
-            first[at] = low + np.searchsorted(
-                np.maximum.accumulate(end), intervals["start"].iloc[at], "right"
-            )
-            stop[at] = low + np.searchsorted(start, intervals["end"].iloc[at])
-        return first, np.maximum(first, stop)
-
-    def locate(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Add ``contig chrom start end`` to a table of ``first`` and ``stop`` rows."""
-
-        def at(array: zarr.Array, rows: NDArray) -> NDArray:
-            needed, position = np.unique(rows, return_inverse=True)
-            return read_array(array, needed)[position]
-
-        first, last = table["first"].to_numpy(int), table["stop"].to_numpy(int) - 1
-        contig = np.searchsorted([each.first for each in self.contigs], first, "right") - 1
-        chrom = np.array([each.name for each in self.contigs], object)[contig]
-        return table.assign(contig=contig, chrom=chrom, start=at(self.start, first), end=at(self.end, last))
-
-    def contig(self, name: str) -> Contig:
-        """The contig of this name, in any spelling."""
-        for contig in self.contigs:
-            if contig_key(contig.name) == contig_key(str(name)):
-                return contig
-        known = ", ".join(contig.name for contig in self.contigs[:30])
-        raise GpucnvError(f"The cohort has no probes on chromosome {name}. Choose from {known}.")
+    def breaks(self) -> NDArray[np.int64]:
+        return np.union1d(super().breaks(), [region.first for region in self.regions])
 
     def rows(self, chrom: str, start: int = 0, end: int | None = None) -> slice:
         """The rows from the first to the last probe that overlaps a 0-based, half-open interval."""
@@ -231,7 +176,7 @@ class CohortWriter:
         report: dict[str, Any] | None = None,
     ) -> None:
         samples = sample_table(samples)
-        contigs = _contigs(probes["chrom"])
+        contigs = find_contigs(probes["chrom"])
         shape = len(probes), len(samples)
         counts = [{"read": n, "used": n, "dropped": {}} for n in shape]
         self._attributes = {
@@ -323,12 +268,6 @@ def staging_folder(store: Path | None) -> Path:
         return Path(tempfile.mkdtemp(prefix=f".{store.name}.partial-", dir=store.parent))
     except OSError as error:
         raise GpucnvError(f"Cannot write {store}: {error.strerror}. Choose another path.") from error
-
-
-def _contigs(chrom: pd.Series) -> tuple[Contig, ...]:
-    codes, names = pd.factorize(chrom)
-    edges = [0, *(np.flatnonzero(np.diff(codes)) + 1).tolist(), len(codes)]
-    return tuple(Contig(str(name), *rows) for name, rows in zip(names, pairwise(edges), strict=True))
 
 
 def _regions(

@@ -28,6 +28,11 @@ def tile_height(device: Any) -> int:
     return LEAST_TILE if device.platform == "cpu" else _GPU_TILE
 
 
+def regression_values(device: Any) -> int:
+    """Likewise, dosages per kernel call."""
+    return 1 << (19 if device.platform == "cpu" else 24)
+
+
 def keep_compiled_kernels() -> None:
     """Use the user's cache folder, unless JAX has been given another."""
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]

@@ -1,12 +1,12 @@
-"""What a caller hands over to be written as a result."""
+"""What a run hands over to be written as a result."""
 
 import math
 from dataclasses import dataclass, field
 
 import pandas as pd
-import zarr
 
-MISSING_GENOTYPE, UNKNOWN_QUALITY = -1, 255
+from gpucnv.store.genotypes import Genotypes
+
 # Natural logs to qualities.
 PHRED = 10 / math.log(10)
 
@@ -18,21 +18,19 @@ class Findings:
     Attributes
     ----------
     calls
-        In genome order: ``sample`` and ``locus`` (row numbers; -1 for no locus),
-        ``chrom start end type cn probes log2 quality score``, and optionally a ``filter``.
+        ``sample`` and ``locus`` (row numbers; -1 for no locus), ``chrom start end type cn probes log2
+        quality score inheritance``, and optionally a ``filter``. Each sample's are in genome order.
     loci
-        ``chrom start end type probes kind``, in genome order, no two with the same ends. ``kind``
-        is a `Kind` value; ``type`` is loss, gain or mixed. Further columns are the method's own.
-    copies
-        (loci, samples) int8 total copy number, or `MISSING_GENOTYPE`.
-    quality
-        (loci, samples) uint8: -10 log10 P(that copy number is wrong), at most 99; or `UNKNOWN_QUALITY`.
+        ``chrom start end type probes``, in genome order. ``type`` is loss, gain or mixed. Further
+        columns are the methods' own.
     tables
-        The method's own tables, by the name of their file.
+        The methods' own tables, by the name of their file.
+    unused
+        Another tool's calls that have no sample or no chromosome here, as rows of ``calls.tsv``.
     """
 
     calls: pd.DataFrame
     loci: pd.DataFrame
-    copies: zarr.Array
-    quality: zarr.Array
+    genotypes: Genotypes
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    unused: pd.DataFrame | None = None

@@ -21,8 +21,12 @@ from gpucnv.store.arrays import CACHE_MARKER, is_store
 
 CALLS, LOCI, SAMPLES, VCF = "calls.tsv", "loci.tsv", "samples.tsv", "genotypes.vcf.gz"
 RESULT, RECORD, WORK = "result.zarr", "run.json", "work"
-METHOD_TABLES = ("cnvmix.clones.tsv", "cnvmix.matrix.tsv", "mgvd.sweep.tsv", "cbs.segments.tsv")
-OUTPUTS = (CALLS, LOCI, SAMPLES, *METHOD_TABLES, VCF, f"{VCF}.tbi", f"{VCF}.csi", RESULT, RECORD)
+POPULATIONS = "populations.tsv"
+METHOD_TABLES = (
+    *("cnvmix.clones.tsv", "cnvmix.matrix.tsv", "mgvd.sweep.tsv", "cbs.segments.tsv"),
+    *("cover.sweep.tsv", "composite.sweep.tsv"),
+)
+OUTPUTS = (CALLS, LOCI, SAMPLES, POPULATIONS, *METHOD_TABLES, VCF, f"{VCF}.tbi", f"{VCF}.csi", RESULT, RECORD)
 
 RESULT_FORMAT = "result"
 PRIVATE = ".gpucnv"

@@ -17,7 +17,7 @@ from gpucnv.store.cohort import Cohort, Region
 HALO = 256
 LEAST_TILE = 4096
 _BLOCK_VALUES = 1 << 22
-_SPARSE_SPACING = 60_000
+_SPARSE_SPACING, _CLONE_LENGTH = 60_000, 20_000
 _KERNEL_WIDTH, _PITCH_RUN = 64, 32
 
 
@@ -117,8 +117,8 @@ class Layout:
 
     @property
     def sparse(self) -> bool:
-        """Whether probes lie so far apart that most CNVs cover just one, as on a BAC array."""
-        return self.spacing > _SPARSE_SPACING
+        """Whether probes are so far apart or so long that most CNVs cover just one, as on a BAC array."""
+        return self.spacing > _SPARSE_SPACING or self.probe_length > _CLONE_LENGTH
 
     @property
     def kernel_values(self) -> int:

@@ -1,18 +1,19 @@
 """A finished run, as ``result.zarr`` holds it."""
 
-import io
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import zarr
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.genome.departures import MISSING_GENOTYPE
 from gpucnv.store.arrays import (
     PathLike,
     create_array,
@@ -23,13 +24,14 @@ from gpucnv.store.arrays import (
     read_array,
 )
 from gpucnv.store.cohort import Cohort
-from gpucnv.store.findings import MISSING_GENOTYPE
 from gpucnv.store.folder import RESULT, RESULT_FORMAT
+from gpucnv.store.genotypes import Genotypes, open_genotypes
 from gpucnv.store.samples import examples
 from gpucnv.store.signal import Signal, SignalSource, StoredSignal, read_signal
 from gpucnv.store.signal_to_noise import signal_to_noise
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_MAIN = ("calls", "loci", "samples")
 _EVENT = ["sample", "chrom", "start", "end"]
 
 Names = str | Iterable[str] | None
@@ -42,7 +44,7 @@ class Result:
     ----------
     path
         The result folder.
-    calls, loci, samples
+    calls, loci, samples, populations
         The tables of the same names in the folder.
     tables
         The method's own tables by name, such as "cbs.segments".
@@ -58,8 +60,10 @@ class Result:
         attributes: dict[str, Any] = dict(group.attrs)
         self.record: dict[str, Any] = attributes["record"]
         self._identity = attributes["identity"]
-        self._source = SignalSource(**attributes["signal"])
-        self._tables = {name: _read_table(group, name) for name in attributes["tables"]}
+        self._source = attributes["signal"] and SignalSource(**attributes["signal"])
+        self._tables = _Tables(
+            {name: read_array(open_array(group, f"tables/{name}")) for name in attributes["tables"]}
+        )
         # The user may edit the tables in place, so the arrays' labels are kept apart.
         self._names = {axis: pd.Index(names).copy(deep=True) for axis, names in _labels(self._tables).items()}
 
@@ -79,16 +83,27 @@ class Result:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {name: table for name, table in self._tables.items() if "." in name}
+        return {name: self._tables[name] for name in self._tables if "." in name}
+
+    @property
+    def populations(self) -> pd.DataFrame:
+        if "populations" not in self._tables:
+            raise GpucnvError(
+                f"The run in {self.path} had no populations. Add that column to the sample sheet."
+            )
+        return self._tables["populations"]
+
+    @property
+    def has_signal(self) -> bool:
+        return self._source is not None
 
     def genotypes(self, loci: Names = None, samples: Names = None) -> pd.DataFrame:
         """Total copy numbers as loci × samples of Int8, with NA where there is no data.
 
         `loci` and `samples` are names, in the order wanted; the default is all.
         """
-        self._require_calls()
         rows, columns = self._positions("locus", loci), self._positions("sample", samples)
-        copies = np.asfortranarray(read_array(self._array("copies"), (rows, columns)))
+        copies = np.asfortranarray(self.stored_genotypes().take(rows, columns))
         arrays = (pd.arrays.IntegerArray(column, column == MISSING_GENOTYPE) for column in copies.T)
         table = pd.DataFrame(dict(enumerate(arrays)), index=self._names["locus"][rows], copy=False)
         return table.set_axis(self._names["sample"][columns], axis="columns")
@@ -115,21 +130,34 @@ class Result:
 
     def cohort(self) -> Cohort:
         """The cohort store that the run read."""
+        if not self.has_signal:
+            raise GpucnvError(f"The run in {self.path} had calls but no signal. Give it both.")
         return self._source.open_cohort(self.path)
 
     def __repr__(self) -> str:
-        sizes = ", ".join(f"{len(table):,} {name}" for name, table in self._tables.items() if "." not in name)
+        sizes = ", ".join(f"{len(self._tables[name]):,} {name}" for name in _MAIN if name in self._tables)
         return f"<Result of {sizes}, at {self.path}>"
 
-    def _array(self, name: str) -> zarr.Array:
+    def compact_calls(self) -> pd.DataFrame:
+        """The calls as they are stored, with text as categoricals: a third of the memory."""
+        self._require_calls()
+        return self._tables.compact("calls")
+
+    def stored_genotypes(self) -> Genotypes:
+        self._require_calls()
+        return open_genotypes(self._group())
+
+    def _group(self) -> zarr.Group:
         group = open_group(self.path / RESULT, RESULT_FORMAT, FORMAT_VERSION)
         if group.attrs["identity"] != self._identity:
             raise GpucnvError(f"A later run has replaced the result in {self.path}. Load it again.")
-        return open_array(group, name)
+        return group
 
     def _stored_signal(self) -> StoredSignal:
         cohort, corrected = self.cohort(), self._source.open_corrected(self.path)
-        library = read_array(self._array("model/library")) if cohort.signal_kind == "depth" else None
+        library = (
+            read_array(open_array(self._group(), "model/library")) if cohort.signal_kind == "depth" else None
+        )
         return StoredSignal(cohort, corrected, library)
 
     def _require_calls(self) -> None:
@@ -137,6 +165,8 @@ class Result:
             raise GpucnvError(f"The run in {self.path} stopped before calling. Run it again without `until`.")
 
     def _positions(self, axis: str, names: Names) -> NDArray[np.intp]:
+        if axis == "locus":
+            self._require_calls()
         known = self._names[axis]
         if names is None:
             return np.arange(len(known))
@@ -156,23 +186,52 @@ def start_result(folder: Path) -> zarr.Group:
 
 
 def finish_result(
-    group: zarr.Group, tables: Mapping[str, pd.DataFrame], source: SignalSource, record: Mapping[str, Any]
+    group: zarr.Group,
+    tables: Mapping[str, pd.DataFrame],
+    source: SignalSource | None,
+    record: Mapping[str, Any],
 ) -> None:
     for axis, names in _labels(tables).items():
         create_array(group, axis, names.shape, (axis,), str)[...] = names.to_numpy(object)
     # One Arrow file a table keeps the columns' types, and costs far less than an array a column.
     holder = group.create_group("tables")
     for name, table in tables.items():
-        table.to_feather(file := io.BytesIO(), compression="uncompressed")
-        data = np.frombuffer(file.getbuffer(), np.uint8)
-        create_array(holder, name, data.shape, (f"{name}_byte",), np.uint8, (min(len(data), 1 << 24),))[:] = (
-            data
-        )
-    finish_group(group, identity=uuid.uuid4().hex, tables=list(tables), signal=asdict(source), record=record)
+        arrow, file = pa.Table.from_pandas(table, preserve_index=False), pa.BufferOutputStream()
+        with pa.ipc.new_file(file, arrow.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
+            writer.write_table(arrow)
+        data = np.frombuffer(file.getvalue(), np.uint8)
+        chunks = (min(len(data), 1 << 24),)
+        create_array(holder, name, data.shape, (f"{name}_byte",), np.uint8, chunks)[:] = data
+    finish_group(
+        group, identity=uuid.uuid4().hex, tables=list(tables), signal=source and asdict(source), record=record
+    )
 
 
-def _read_table(group: zarr.Group, name: str) -> pd.DataFrame:
-    return pd.read_feather(io.BytesIO(read_array(open_array(group, f"tables/{name}")).data))
+class _Tables(Mapping[str, pd.DataFrame]):
+    """A table stays compressed until it is asked for, since ten million calls take gigabytes."""
+
+    def __init__(self, files: dict[str, NDArray[np.uint8]]) -> None:
+        self._files, self._opened = files, dict[str, pd.DataFrame]()
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in self._opened:
+            table = self.compact(name)
+            text = {column: table[column].cat.categories.dtype for column in table.select_dtypes("category")}
+            self._opened[name] = table.astype(text)
+        return self._opened[name]
+
+    def compact(self, name: str) -> pd.DataFrame:
+        """As it was stored, which may be with categoricals."""
+        return pd.read_feather(pa.BufferReader(pa.py_buffer(self._files[name])))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._files
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
 
 
 def _labels(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.Series]:

@@ -16,7 +16,7 @@ def signal_to_noise(stored: StoredSignal, events: pd.DataFrame, column: NDArray[
     """``before``, ``after`` and ``gain`` for each ``chrom start end``, in the sample of that `column`."""
     cohort, ratios = stored.cohort, np.full((2, len(events)), np.nan)
     chrom = events["chrom"].astype(str)
-    for name, here in events.groupby(cohort.spell(chrom).fillna(chrom)).indices.items():
+    for name, here in events.groupby(cohort.spell(chrom).astype(object).fillna(chrom)).indices.items():
         rows = slice(*cohort.contig(str(name))[1:])
         start, end = read_array(cohort.start, rows), read_array(cohort.end, rows)
         first = start.searchsorted(events["start"].iloc[here])

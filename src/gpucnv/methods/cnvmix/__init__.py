@@ -89,7 +89,9 @@ class CNVmix(PublishedCaller):
         if self.separation is not None:
             clones, signs = kept_in(called.calls, clones, signs)
         loci = (
-            Reciprocal().loci(called.calls, study) if self.by_carriers else overlapping_clones(clones, study)
+            Reciprocal().loci(called.calls[study.correction.passed[called.calls["sample"]]])
+            if self.by_carriers
+            else overlapping_clones(clones, study)
         )
         return replace(called, loci=loci, tables=paper_tables(clones, signs, study))
 

@@ -16,6 +16,7 @@ from gpucnv.methods.cohort_waves.spreads import (
     step_noise,
     without_long_events,
 )
+from gpucnv.methods.cohort_waves.targets import find_targets, target_centres
 from gpucnv.store.blocks import in_batches
 from gpucnv.store.layout import HALO, LEAST_TILE, pad
 from gpucnv.store.model import FIRST_FACTOR, SMALL_COHORT, TERMS, X_TERM, Baseline
@@ -38,6 +39,8 @@ def fit_baselines(
     main = _with_all_samples(sketch, panel, _panel_baseline(sketch, panel, factors))
     # Noise is measured against probes fitted to these very scores, as it will be in the full pass.
     noise, waviness, drift = _spreads(sketch, sketch.main, panel, main)
+    if find_targets(sketch):  # There a sample's own CNVs would pass for its drift.
+        waviness, drift = (np.full_like(each, quantile(each[panel])) for each in (waviness, drift))
     main = replace(main, noise=np.where(usable, noise, np.nan), waviness=waviness, drift=drift)
     return {
         kind: main if kind == Kind.AUTOSOME else _sex_baseline(sketch, kind, panel, sex, main)
@@ -80,6 +83,13 @@ def _with_all_samples(sketch: Sketch, panel: NDArray, baseline: Baseline) -> Bas
     centre, terms[:, 0] = terms[:, 0].copy(), 1
     # The loadings were shrunk, so scores measured with them come out stretched.
     terms *= size / np.maximum(np.sqrt((terms[panel] ** 2).mean(axis=0)), 1e-9)
+    if targets := find_targets(sketch):
+
+        def levels(columns: slice, values: NDArray) -> NDArray:
+            residual = values - coefficients @ terms[columns].T
+            return np.stack([quantile(residual[rows]) for rows in targets])
+
+        centre = target_centres(sketch.per_sample(sketch.main, levels), panel).astype(np.float32)
     return replace(baseline, centre=centre, terms=terms)
 
 

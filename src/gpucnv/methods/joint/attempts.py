@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucnv.kernels.em import NO_VARIANT
+from gpucnv.kernels.em import DILUTED_SPACING, DILUTED_ZERO, NO_VARIANT
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.mixture import Mixture, Summaries
 from gpucnv.kernels.scales import response
@@ -14,6 +14,7 @@ from gpucnv.kernels.spread import quantile
 from gpucnv.store.blocks import take
 
 _COMMON_VARIANTS = np.array([0.1, 0.8, 0.09, 0.01], np.float32)
+_COMMON_DELETION = np.array([0.4, 0.598, 0.001, 0.001], np.float32)
 _RARE_VARIANTS = np.array([0.01, 0.979, 0.01, 0.001], np.float32)
 _WEAK_SPACING = 0.55
 # Some probes are erratic on one side. That all of a locus's probes are is less and less likely.
@@ -44,12 +45,18 @@ def list_attempts(summaries: Summaries, platform: Platform, depth: bool, earlier
     everywhere, zero = np.ones(len(middle), bool), np.zeros_like(middle)
 
     def attempt(
-        where: NDArray, centre: NDArray, spacing: NDArray | float, alleles: NDArray, erratic: int = -1
+        where: NDArray,
+        centre: NDArray,
+        spacing: NDArray | float,
+        alleles: NDArray,
+        erratic: int = -1,
+        diluted: bool = False,
     ) -> Attempts:
         """`erratic` is the side, if any, on which the tail is heavy."""
         spacing = response(centre, depth) * spacing
+        none = spacing * (DILUTED_ZERO * levels[1] if diluted else levels[0])
         start = Mixture(
-            centre, spacing, spacing * levels[0], zero + 1, np.ones((len(zero), 2)), zero[:, None] + alleles
+            centre, spacing, none, zero + 1, np.ones((len(zero), 2)), zero[:, None] + alleles, zero + diluted
         )
         df = np.where(np.arange(2) == erratic, np.float32(_ERRATIC_DF), summaries.most_df)
         every = Attempts(np.arange(len(middle)), start, df, _ERRATIC_COST * places**2 * (erratic >= 0))
@@ -73,6 +80,10 @@ def list_attempts(summaries: Summaries, platform: Platform, depth: bool, earlier
             for spacing in middle / levels[[1, 3, 4], None]
         ),
     ]
+    # Only where no copies is a tenth of the cohort does a paralogue make it pass for one.
+    spacing = (low - high) / (DILUTED_ZERO * levels[1])
+    shallow = spread_out & (spacing > DILUTED_SPACING / 2) & (spacing < 1.5 * DILUTED_SPACING) & (not depth)
+    attempts.append(attempt(shallow, high, spacing, _COMMON_DELETION, diluted=True))
     if earlier:
         attempts.append(
             attempt(everywhere, middle, 1, NO_VARIANT)._replace(start=earlier._replace(inflation=zero + 1))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucnv.genome.departures import MISSING_GENOTYPE
 from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.spread import quantile
 from gpucnv.methods.joint.fitting import Fit, fit_candidates
@@ -16,7 +17,7 @@ from gpucnv.methods.joint.summaries import summarise, without_batches
 from gpucnv.methods.joint.windows import ROWS, Windows, gather_windows
 from gpucnv.store.arrays import spans
 from gpucnv.store.blocks import Arrays, Outputs, take
-from gpucnv.store.findings import MISSING_GENOTYPE, PHRED
+from gpucnv.store.findings import PHRED
 from gpucnv.store.layout import padded_width
 from gpucnv.store.model import X_TERM, Correction
 

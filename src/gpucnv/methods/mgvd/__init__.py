@@ -117,7 +117,9 @@ class MGVD(PublishedCaller):
         called = self.grade(search.carriers(segments, candidates), ratios, study)
 
         zones = (
-            Reciprocal().loci(called.calls, study) if self.by_carriers else search.tidying.zones(candidates)
+            Reciprocal().loci(called.calls[study.correction.passed[called.calls["sample"]]])
+            if self.by_carriers
+            else search.tidying.zones(candidates)
         )
         calls = described(called.calls[ENDS], candidates)
         tables = {} if truth is None else {"mgvd.sweep": search.sweep(truth)}

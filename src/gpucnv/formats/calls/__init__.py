@@ -1,0 +1,142 @@
+"""Reading any tool's calls. The format of each file is recognised from its content."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+import pandas as pd
+
+from gpucnv.errors import GpucnvError
+from gpucnv.formats.calls.listing import CallFile, CallList, Reading
+from gpucnv.formats.calls.matrix import matrix_columns, read_matrix, read_regions
+from gpucnv.formats.calls.penncnv import is_rawcnv, read_rawcnv
+from gpucnv.formats.calls.tables import CN, LOG2, SAMPLE, TYPE, name_bed_columns, read_call_table
+from gpucnv.formats.calls.vcf import read_vcf, vcf_samples
+from gpucnv.formats.cells import is_missing
+from gpucnv.formats.inputs import as_paths, files_in
+from gpucnv.formats.layouts import sample_of_file
+from gpucnv.formats.rows import first_rows, open_intervals
+from gpucnv.formats.table import Table, first_line
+from gpucnv.formats.tsv import write_tsv
+from gpucnv.genome.chromosomes import SexChromosomes, contig_key, parse_sex_chromosomes
+from gpucnv.store.arrays import PathLike
+from gpucnv.store.folder import RESULT
+from gpucnv.store.result import Result
+
+CallSource = Result | pd.DataFrame | PathLike | Iterable[PathLike]
+
+_SIDECARS = (".tbi", ".csi", ".fam", ".map", ".log")
+
+
+@dataclass(frozen=True)
+class CallFiles:
+    """Files whose formats are known, but that are not yet read. `paths` are those that the user named."""
+
+    files: list[CallFile]
+    paths: list[Path]
+    sheet: pd.DataFrame | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [str(path.absolute()) for path in self.paths] or ["a DataFrame"]
+
+    @property
+    def has_loci(self) -> bool:
+        """Whether they are one matrix, perhaps in parts."""
+        return len({file.samples for file in self.files}) == 1 and self.files[0].samples is not None
+
+    def read(self, one_based: bool = False, sex_chromosomes: SexChromosomes = None) -> CallList:
+        sexed = {"X", "Y", "23", "24", *parse_sex_chromosomes(sex_chromosomes or "none")}
+        reading = Reading(one_based and self.sheet is None, cache(lambda name: contig_key(name) in sexed))
+        listed = CallList.join([file.read(reading) for file in self.files], self.has_loci)
+        if self.sheet is None:
+            return listed
+        names = listed.samples.union(pd.Index(self.sheet["sample"]), sort=False)
+        calls = listed.calls.assign(sample=listed.calls["sample"].cat.set_categories(names))
+        return replace(listed, calls=calls, sheet=self.sheet, complete=True)
+
+
+def opened(source: CallSource) -> Result | pd.DataFrame | list[Path]:
+    if isinstance(source, Result | pd.DataFrame):
+        return source
+    paths = as_paths(source)
+    return Result(paths[0]) if len(paths) == 1 and (paths[0] / RESULT).exists() else paths
+
+
+@contextmanager
+def open_calls(source: CallSource) -> Iterator[CallFiles]:
+    """A DataFrame or a result is read as its file would be, so that the same rules hold."""
+    if isinstance(source := opened(source), list):
+        files = [file for path in source for file in _call_files(path)]
+        if not files:
+            raise GpucnvError("No file of calls. Name one or more, or a folder that holds them.")
+        yield CallFiles([_recognise(file, alone=len(files) == 1) for file in files], source)
+        return
+
+    sheet = source.samples if isinstance(source, Result) else None
+    frame = source.compact_calls() if isinstance(source, Result) else source
+    with tempfile.TemporaryDirectory(prefix="gpucnv-calls-") as folder:
+        path = Path(folder) / "calls.tsv"
+        write_tsv(
+            frame
+            if pd.api.types.is_integer_dtype(frame.index) and not frame.index.name
+            else frame.reset_index(),
+            path,
+        )
+        try:
+            yield CallFiles(
+                [_recognise(path, alone=True)], [source.path] if isinstance(source, Result) else [], sheet
+            )
+        except GpucnvError as error:
+            error.args = (str(error).replace(str(path), "The DataFrame of calls, as a file with a header"),)
+            raise
+
+
+def _call_files(path: Path) -> list[Path]:
+    return [file for file in files_in(path) if file.suffix not in _SIDECARS] if path.is_dir() else [path]
+
+
+def _recognise(path: Path, alone: bool) -> CallFile:
+    line = first_line(path, comments=True)
+    if line.startswith("##fileformat=VCF"):
+        samples = vcf_samples(path)
+        return CallFile(path, partial(read_vcf, path), None if len(samples) == 1 else frozenset(samples))
+    if not line:
+        return CallFile(path, partial(_without_calls, path, alone))
+    if is_rawcnv(first_line(path)):
+        return CallFile(path, partial(read_rawcnv, path))
+
+    table, has_header = open_intervals(path)
+    table = table if has_header else name_bed_columns(table, alone)
+    if table.find(*SAMPLE) is None:
+        if (
+            table.find("carriers") is None
+            and (columns := matrix_columns(table))
+            and _is_matrix(table, list(columns))
+        ):
+            return CallFile(path, partial(read_matrix, table), frozenset(columns.values()))
+        if table.find("carriers") is not None or table.find(*TYPE, *CN, *LOG2) is None:
+            return CallFile(path, partial(read_regions, path), frozenset())
+    return CallFile(path, partial(read_call_table, table, has_header))
+
+
+def _is_matrix(table: Table, columns: list[int]) -> bool:
+    if table.find(*CN, *LOG2, "score") is not None:
+        return False
+    # A type may be the locus's, or that of one sample's call. A BED's further columns are neither.
+    numeric = all(
+        is_missing(row[at]) or row[at].lstrip("-")[:1].isdecimal()
+        for row in first_rows(table, 20)
+        for at in columns
+    )
+    return numeric and len(columns) > (0 if table.find(*TYPE) is None else 2)
+
+
+def _without_calls(path: Path, alone: bool, _: Reading) -> CallList:
+    """Formats without a header leave an empty file. Among many, it is that of a sample without a CNV."""
+    names = pd.Categorical([], pd.Index([] if alone else [sample_of_file(path)], dtype=str))
+    calls = pd.DataFrame({"sample": names, "chrom": pd.Categorical([]), "start": 0, "end": 0})
+    return CallList(calls, notes=[f"{path} is empty, and is taken to hold no calls."] * alone)

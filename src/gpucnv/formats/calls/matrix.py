@@ -1,0 +1,85 @@
+"""A matrix of copy numbers, with a row for each locus and a column for each sample."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gpucnv.formats.bed import NAME, list_intervals
+from gpucnv.formats.calls.listing import CallList, Reading, matrix_calls
+from gpucnv.formats.calls.tables import PROBES, TYPE
+from gpucnv.formats.cells import column_key
+from gpucnv.formats.layouts import CHROM
+from gpucnv.formats.rows import INTERVAL_COLUMNS, Rows, line_of
+from gpucnv.formats.streaming import Columns
+from gpucnv.formats.table import Table
+from gpucnv.formats.tsv import unguard
+from gpucnv.genome.departures import MISSING_GENOTYPE
+
+_ANNOTATIONS = ("", "length", "size", "width", "strand", "band", "cytoband", "genes", "frequency", "index")
+_OF_LOCI = {
+    column_key(name)
+    for names in (*INTERVAL_COLUMNS.values(), NAME, PROBES, TYPE, _ANNOTATIONS)
+    for name in names
+}
+_PLACE_IN_NAME = r"^(?P<chrom>.+?)[_:](?P<start>\d+)[_-](?P<end>\d+)(?:_\d)?$"
+# As PLINK and others write a missing genotype.
+_MISSING = (-1, -9)
+
+
+def matrix_columns(table: Table) -> dict[int, str]:
+    """The columns that say nothing of the locus."""
+    return {at: name for at, name in enumerate(table.columns) if column_key(name) not in _OF_LOCI}
+
+
+def read_matrix(table: Table, reading: Reading) -> CallList:
+    columns = matrix_columns(table)
+    samples = unguard(pd.Series(list(columns.values()), dtype=str))
+    for name in samples[samples.duplicated()]:
+        raise table.error(f"sample name {name} is repeated. Rename one.")
+    loci = _read_loci(table, reading.one_based)
+    sexed = loci["chrom"].map(reading.is_sexed).to_numpy(bool)
+
+    cells, done = [np.empty((3, 0), int)], 0
+    reader = Columns(table, [_label(table)], [], list(columns))
+    for block in reader.blocks():
+        copies = np.where(
+            np.isnan(block.numbers) | np.isin(block.numbers, _MISSING), MISSING_GENOTYPE, block.numbers
+        )
+        for row, column in np.argwhere(
+            (copies < MISSING_GENOTYPE) | (copies != np.round(copies.clip(max=1e6)))
+        )[:1]:
+            problem = f"{copies[row, column]:g} in column '{samples[column]}' is not a copy number"
+            raise reader.error(
+                block, row, f"{problem}. Give whole numbers; signal goes before --calls, as INPUT."
+            )
+        row, column = np.nonzero((copies != 2) | sexed[done : done + len(copies), None])
+        cells.append(np.stack([row + done, column, copies[row, column].astype(int)]))
+        done += len(copies)
+    locus, sample, cn = np.concatenate(cells, axis=1)
+    return matrix_calls(loci, samples.tolist(), locus, sample, cn=cn.astype(np.float32))
+
+
+def read_regions(path: Path, reading: Reading) -> CallList:
+    """A matrix without samples."""
+    nothing = np.empty(0, int)
+    return matrix_calls(list_intervals(path, reading.one_based), [], nothing, nothing, cn=nothing)
+
+
+def _label(table: Table) -> int:
+    return next(at for at in (table.find(*CHROM), table.find(*NAME), 0) if at is not None)
+
+
+def _read_loci(table: Table, one_based: bool) -> pd.DataFrame:
+    if table.find(*CHROM) is not None:
+        rows = Rows.of_table(table, {} if (at := table.find(*NAME)) is None else {"name": at}, {})
+    else:
+        blocks = Columns(table, [_label(table)], [], []).blocks()
+        names = pd.Series([name for block in blocks for name in block.text[0].to_pylist()], dtype=str)
+        places = names.str.extract(_PLACE_IN_NAME).astype({"start": float, "end": float})
+        rows = Rows(table.path, places, lambda row: line_of(table, row))
+        problem = "no place. Add the columns chrom, start and end, or name each locus like 1_5000_9000."
+        rows.refuse(places["chrom"].isna(), problem)
+    loci = rows.with_intervals(one_based).frame
+    rows.refuse(loci["end"] == loci["start"], "the locus is empty. If starts count from 1, give --one-based.")
+    return loci.astype({"name": "string"}) if "name" in loci else loci

@@ -1,0 +1,163 @@
+"""Tables with a row for each call: gpucnv's, QuantiSNP's, PLINK's, SEG, BED, and any with such columns."""
+
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gpucnv.formats.calls.listing import CallList, Reading
+from gpucnv.formats.cells import column_key, is_missing
+from gpucnv.formats.labels import labels, relabelled, same_label
+from gpucnv.formats.layouts import sample_of_file
+from gpucnv.formats.rows import Rows, first_rows
+from gpucnv.formats.sheets import family_names, read_sheet
+from gpucnv.formats.table import Table
+from gpucnv.formats.tsv import unguard
+from gpucnv.genome.intervals import distinct_rows
+
+SAMPLE = ("sample", "sample id", "sample name", "iid", "individual", "individual id", "subject", "patient")
+TYPE = ("type", "svtype", "cnv type", "cnv", "event", "call")
+CN = ("cn", "copy number", "copies", "copy num", "total cn")
+LOG2 = ("log2", "seg mean", "segment mean", "mean lrr", "log2 ratio", "log2r", "mean")
+PROBES = ("probes", "n probes", "num probes", "no probes", "num mark", "numsnp", "markers", "sites")
+_NUMBERS = {
+    "cn": CN,
+    "log2": LOG2,
+    "probes": PROBES,
+    "quality": ("quality", "qual"),
+    "score": ("score", "conf", "confidence", "max log bf", "log bf", "lbf", "bf", "lod"),
+}
+# A table with one of these columns is QuantiSNP's, PLINK's or SEG, and counts from 1.
+_ONE_BASED = ("start position bp", "bp1", "loc start", "seg mean", "segment mean")
+_DIRECTIONS = {
+    **dict.fromkeys(("loss", "del", "deletion", "cnloss", "homdel", "hetdel", "homozygousdeletion"), -1),
+    **dict.fromkeys(("gain", "dup", "duplication", "cngain", "amp", "amplification", "duptandem"), 1),
+    **dict.fromkeys(("neutral", "normal", "ref", "loh", "cnloh", "roh", "aoh"), 0),
+}
+_COPIES = re.compile(r"(?:<?cn[ =:_]?)?(\d+)>?", re.IGNORECASE)
+_MOST_BED_COPIES = 20
+
+
+def read_call_table(table: Table, has_header: bool, reading: Reading) -> CallList:
+    aliases = {"sample": (*SAMPLE, "id"), "type": TYPE, "filter": ("filter",), "family": ("fid",)}
+    text, numbers = (
+        {name: at for name, names in columns.items() if (at := table.find(*names)) is not None}
+        for columns in (aliases, _NUMBERS)
+    )
+    if not {"type", "cn", "log2"} & {*text, *numbers}:
+        raise table.error("no column 'type' or 'cn'. Add loss or gain, or the copy number, for each call.")
+    one_based = table.find(*_ONE_BASED) is not None or reading.one_based and has_header
+    rows = Rows.of_table(table, text, numbers).with_intervals(one_based)
+    calls, notes = rows.frame, []
+    rows.refuse(
+        calls["end"] == calls["start"], "the call is empty. If starts count from 1, give --one-based."
+    )
+    if "type" in calls:
+        direction, copies = rows.parse("type", _type).reshape(-1, 2).astype(np.float32).T
+        calls = calls.assign(
+            direction=direction, cn=calls["cn"].fillna(pd.Series(copies)) if "cn" in calls else copies
+        )
+    _check_copies(rows, calls)
+    if "filter" in calls:
+        calls["filter"] = relabelled(
+            calls["filter"], [_reasons(cell) for cell in calls["filter"].cat.categories]
+        )
+
+    sheet = _plink_sheet(table.path) if table.find("bp1") is not None else None
+    if "sample" in calls:
+        rows.refuse(calls["sample"] == "", "the column 'sample' is empty. Fill it in.")
+        calls["sample"] = _sample_names(calls, sheet)
+    else:
+        calls["sample"] = same_label(sample_of_file(table.path), len(calls))
+        notes.append("Calls without a column 'sample' are taken for one sample a file, named after it.")
+    is_segments = not {"type", "cn"} & {*text, *numbers}
+    return CallList(calls.drop(columns=["type", "family"], errors="ignore"), None, is_segments, sheet, notes)
+
+
+def name_bed_columns(table: Table, alone: bool) -> Table:
+    """Tell by their content what the columns after a BED's third hold. `alone` is for a run's only file."""
+    columns = pd.DataFrame(first_rows(table, 200))
+    further = range(3, len(table.columns))
+    values = columns.apply(lambda cells: pd.to_numeric(cells.mask(cells.str.match(r"0\d")), errors="coerce"))
+    absent = columns.map(is_missing)
+    numeric = [at for at in further if (values[at].notna() | absent[at]).all() and not absent[at].all()]
+    words = [at for at in further if at not in numeric and not columns[at].isin(["+", "-", ".", ""]).all()]
+    types = [at for at in words if columns[at].map(_is_type).all()]
+    names = [at for at in words if at not in types]
+    # Beside a type, BED's own score column is a score whatever it holds, unless it agrees with the type.
+    copies = [at for at in numeric if values[at].dropna().isin(range(_MOST_BED_COPIES + 1)).all()]
+    if types:
+        direction = np.array([_type(cell)[0] for cell in columns[types[0]]])
+        copies = [at for at in copies if not (direction * (values[at] - 2) < 0).any()]
+    copies = [at for at in copies if values[at].any() or len(copies) == 1]
+    if len(copies) > 1:
+        raise table.error(
+            f"either of columns {copies[0] + 1} and {copies[1] + 1} could be the copy number. "
+            "Add a header such as: #chrom start end sample cn score",
+            table.header_line + 1,
+        )
+    # In one file of many, a name that differs from row to row is the call's own.
+    samples = [at for at in names if columns[at].duplicated().any()] or names * alone
+    samples = samples or [at for at in numeric[:1] if at == 3 and at not in copies and alone]
+    scores = [at for at in numeric if at == 4 and at not in copies]
+    roles = {"type": types, "cn": copies, "sample": samples, "score": scores}
+    named = {found[0]: role for role, found in roles.items() if found}
+    return replace(table, columns=tuple(named.get(at, name) for at, name in enumerate(table.columns)))
+
+
+def _type(cell: str) -> tuple[float, float]:
+    """The direction or the copy number: PLINK's TYPE is the latter."""
+    if is_missing(cell):
+        return math.nan, math.nan
+    if copies := _COPIES.fullmatch(cell):
+        return math.nan, float(copies[1])
+    if column_key(cell) not in _DIRECTIONS:
+        raise ValueError("is not a type of CNV. Write loss or gain, or name a column of copy numbers 'cn'")
+    return _DIRECTIONS[column_key(cell)], math.nan
+
+
+def _is_type(cell: str) -> bool:
+    is_copies = _COPIES.fullmatch(cell) and not cell.isdecimal()
+    return is_missing(cell) or bool(is_copies) or column_key(cell) in _DIRECTIONS
+
+
+def _check_copies(rows: Rows, calls: pd.DataFrame) -> None:
+    known = calls.filter(["direction", "cn", "log2"]).notna().any(axis=1)
+    if "cn" in calls:
+        cn = calls["cn"]
+        rows.refuse(
+            (cn < 0) | (cn % 1 > 0) | np.isinf(cn),
+            "the copy number is not a whole number from 0 up. Correct it.",
+        )
+        rows.refuse(~known, "neither a loss nor a gain. Give the call's type, or remove the row.")
+        if "direction" in calls:
+            opposed = (calls["direction"] > 0) & (cn < 2) | (calls["direction"] < 0) & (cn > 2)
+            rows.refuse(opposed, "the type contradicts the copy number, which is the total. Correct one.")
+
+
+def _reasons(cell: str) -> str:
+    return "" if is_missing(cell) or cell.upper() == "PASS" else cell
+
+
+def _sample_names(calls: pd.DataFrame, sheet: pd.DataFrame | None) -> pd.Categorical:
+    if "family" not in calls:
+        return relabelled(
+            calls["sample"], pd.Index(unguard(calls["sample"].cat.categories.to_series().astype(str)))
+        )
+    keys, person = distinct_rows(np.column_stack([calls[name].cat.codes for name in ("family", "sample")]))
+    family, sample = (
+        pd.Series(calls[name].cat.categories[codes], dtype=str)
+        for name, codes in zip(("family", "sample"), keys.T, strict=True)
+    )
+    joined = family_names(family, sample)
+    in_sheet = sheet is not None and joined.isin(sheet["sample"]).all()
+    return labels(person, joined if in_sheet or sample.duplicated().any() else sample)
+
+
+def _plink_sheet(path: Path) -> pd.DataFrame | None:
+    """PLINK keeps the list of all samples, with or without calls, beside them."""
+    fam = path.with_name(re.sub(r"(\.cnv)?(\.gz)?$", ".fam", path.name, count=1))
+    return read_sheet(fam) if fam.is_file() else None

@@ -1,0 +1,126 @@
+"""One run as the user asked for it: what it reads, and the way from that to its result folder."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from gpucnv.cache import clear_stale, import_once, outlive_process
+from gpucnv.errors import GpucnvError
+from gpucnv.formats.calls import CallFiles
+from gpucnv.formats.calls.cohorts import read_without_signal
+from gpucnv.formats.calls.listing import CallList
+from gpucnv.formats.inputs import is_zarr
+from gpucnv.genome.chromosomes import SexChromosomes
+from gpucnv.methods import Overlap
+from gpucnv.methods.choices import Plan
+from gpucnv.outputs import write_outputs
+from gpucnv.pipeline import Analysis, analyse, analyse_calls
+from gpucnv.stages.annotating import Annotation, read_annotations, spell_annotations
+from gpucnv.store.arrays import Progress
+from gpucnv.store.cohort import Cohort
+from gpucnv.store.folder import claim
+from gpucnv.store.result import Result
+
+_FILE_OPTIONS = ("samples", "probes", "baf")
+
+
+@dataclass(frozen=True)
+class Job:
+    """`signal` is a cohort or its files, of which there may be none. `reading` has the options given."""
+
+    signal: Cohort | list[Path]
+    calls: CallFiles | None
+    plan: Plan
+    reading: Mapping[str, Any]
+    paper: str | None
+    annotate: list[Path]
+    controls: str | None
+    until: Literal["correct"] | None
+    device: str
+    progress: Progress | None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.signal, Cohort) and self._signal_options:
+            option = next(iter(self._signal_options))
+            raise GpucnvError(f"This cohort is already read. Give {option} to gpucnv.read instead.")
+        needs = [f"--{name}" for name in ("baf", "signal") if name in self.reading] + ["until"] * bool(
+            self.until
+        )
+        needs += [f"--genotyper {self.plan.genotyper.name}"] * (not isinstance(self.plan.genotyper, Overlap))
+        if needs and not self._paths:
+            raise GpucnvError(f"{needs[0]} needs the signal, and there are only calls. Give it as INPUT too.")
+
+    def run(self, out: Path) -> Result:
+        options = [self.reading[name] for name in _FILE_OPTIONS if name in self.reading]
+        files = [*self._paths, *(Path(each) for each in options if not isinstance(each, pd.DataFrame))]
+        files += [*self.plan.files(), *self.annotate, *(self.calls.paths if self.calls else [])]
+        with claim(out, files) as folder:
+            started = time.perf_counter()
+            annotations = read_annotations(self.annotate, "one_based" in self.reading)
+            cohort = self._cohort(folder.work)
+            analysis, annotations = self._analyse(cohort, annotations, folder.work)
+            reading = time.perf_counter() - started - sum(analysis.seconds.values())
+            write_outputs(folder, cohort, analysis, self._parameters(), reading, annotations)
+            if self.until is None:
+                clear_stale(folder.work, in_use=[*([cohort.path] if cohort else []), *analysis.steps])
+            return Result(out)
+
+    @property
+    def _paths(self) -> list[Path]:
+        return [self.signal.path] if isinstance(self.signal, Cohort) else self.signal
+
+    @property
+    def _signal_options(self) -> dict[str, Any]:
+        """With a cohort that is already read, it is the other files whose starts count from 1."""
+        for_others = any(map(is_zarr, self._paths)) and (self.calls or self.plan.files() or self.annotate)
+        return {
+            name: value for name, value in self.reading.items() if not (name == "one_based" and for_others)
+        }
+
+    def _cohort(self, work: Path) -> Cohort | None:
+        if isinstance(self.signal, Cohort):
+            return outlive_process(self.signal, work)
+        return import_once(self.signal, self._signal_options, work, self.progress) if self.signal else None
+
+    def _listed(self, sex_chromosomes: SexChromosomes) -> CallList | None:
+        return (
+            self.calls.read(self.plan.caller.values()["one_based"], sex_chromosomes) if self.calls else None
+        )
+
+    def _analyse(
+        self, cohort: Cohort | None, annotations: list[Annotation], work: Path
+    ) -> tuple[Analysis, list[Annotation]]:
+        """The annotations are checked against the chromosomes first, since a run may take hours."""
+        if cohort:
+            annotations, listed = spell_annotations(annotations, cohort), self._listed(cohort.sex_chromosomes)
+            options: dict[str, Any] = {"until": self.until, "device": self.device, "progress": self.progress}
+            return analyse(cohort, listed, self.plan, work, controls=self.controls, **options), annotations
+        listed = self._listed(self.reading.get("sex_chromosomes"))
+        assert listed
+        listed, ruler, sheet = read_without_signal(listed, self.plan.regions.chromosomes(), **self.reading)
+        annotations = spell_annotations(annotations, ruler)
+        return analyse_calls(listed, ruler, sheet, self.plan, work, controls=self.controls), annotations
+
+    def _parameters(self) -> dict[str, Any]:
+        steps = {
+            step: {"method": type(each).__name__, **each.values()} for step, each in vars(self.plan).items()
+        }
+        return {
+            "inputs": [str(path.absolute()) for path in self._paths],
+            "calls": self.calls.names if self.calls else None,
+            "reading": {name: _describe_option(value) for name, value in self.reading.items()},
+            "paper": self.paper,
+            **steps,
+            **({} if self._paths else {"waves": None}),
+            "annotate": [str(path.absolute()) for path in self.annotate],
+            "controls": self.controls,
+            "until": self.until,
+        }
+
+
+def _describe_option(value: object) -> str | bool:
+    return "a DataFrame" if isinstance(value, pd.DataFrame) else value if value is True else str(value)

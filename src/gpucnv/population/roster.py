@@ -1,0 +1,88 @@
+"""Who the samples are: what the sheet says of them, and what a run has measured."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpucnv.errors import GpucnvError
+from gpucnv.formats.table import find_column
+from gpucnv.genome.intervals import Integers
+from gpucnv.genome.pedigree import Pedigree, find_pedigree
+from gpucnv.genome.ploidy import ploidy_table
+from gpucnv.store.samples import examples
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    """`table` has ``sample sex noise passed`` and the sheet's columns.
+
+    `controls` marks the samples to test for Hardy-Weinberg proportions.
+    """
+
+    table: pd.DataFrame
+    controls: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, controls: str | None = None) -> Self:
+        """`controls` is COLUMN=VALUE. Without it, everyone is one."""
+        return cls(table, _find_controls(table, controls))
+
+    @cached_property
+    def passed(self) -> NDArray[np.bool_]:
+        return self.table["passed"].to_numpy(bool)
+
+    @cached_property
+    def shaping(self) -> NDArray[np.bool_]:
+        """The samples whose calls shape loci: all, if none passed."""
+        return self.passed if self.passed.any() else ~self.passed
+
+    @cached_property
+    def pedigree(self) -> Pedigree:
+        return find_pedigree(self.table)
+
+    @cached_property
+    def ploidy(self) -> NDArray[np.int8]:
+        return ploidy_table(self.table["sex"])
+
+    @cached_property
+    def populations(self) -> tuple[Integers, pd.Index]:
+        """Each sample's population, and their names. Samples without one form a further one."""
+        codes, names = pd.factorize(self._column("population"), sort=True)
+        return np.where(codes < 0, len(names), codes), names
+
+    @cached_property
+    def batches(self) -> Integers:
+        """Each sample's batch, or -1."""
+        return pd.factorize(self._column("batch"), sort=True)[0]
+
+    def _column(self, name: str) -> pd.Series:
+        return self.table.reindex(columns=[name])[name]
+
+
+def sheet_column(sheet: pd.DataFrame, name: str, role: str) -> pd.Series:
+    """The column of this name, in any case or punctuation, which the user gave for this `role`."""
+    found = name if name in sheet else find_column(sheet, name)
+    if found is None:
+        raise GpucnvError(
+            f"The {role} {name!r} is no column of the sample sheet, which has {examples(list(sheet), 20)}. "
+            "Choose one of those, or give a sheet that has it with --samples."
+        )
+    return sheet[found]
+
+
+def _find_controls(sheet: pd.DataFrame, rule: str | None) -> NDArray[np.bool_]:
+    if rule is None:
+        return np.ones(len(sheet), bool)
+    name, equals, value = (part.strip() for part in rule.partition("="))
+    if not equals:
+        raise GpucnvError(f"--controls {rule} has no value. Write COLUMN=VALUE, as in status=control.")
+    column = sheet_column(sheet, name, "column of controls").astype("string")
+    controls = (column.str.casefold() == value.casefold()).fillna(False).to_numpy(bool)
+    if not controls.any():
+        found = examples(column.dropna().unique().tolist(), 8) or "nothing"
+        raise GpucnvError(f"No sample has {name}={value}: that column holds {found}. Correct --controls.")
+    return controls

@@ -1,0 +1,28 @@
+"""Running NumPy, Arrow or JAX work on all cores: each releases the interpreter while it computes."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Answer = TypeVar("Answer")
+_MOST_THREADS, _AHEAD = 8, 4
+
+
+def on_cores(function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Generator[Answer, None, None]:
+    """The answers in order. Only a few tasks are taken ahead, and a failure cancels what has not begun."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = min(max(cores, 2), _MOST_THREADS)
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[Answer]] = deque()
+    try:
+        for task in tasks:
+            pending.append(pool.submit(function, task))
+            if len(pending) >= _AHEAD * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
