@@ -39,10 +39,10 @@ def sheet(names, **columns):
     return pd.DataFrame({"sample": list(names), "sex": "F", "noise": 0.1, "passed": True, **columns})
 
 
-def describe(copies, samples, kind="autosome", controls=None):
+def describe(copies, samples, kind="autosome", controls=None, called="loss"):
     roster, kinds = Roster.of(samples, controls), np.full(len(copies), KINDS.index(kind))
     genotypes = GenotypeList.of(Departures.of_matrix(np.array(copies, np.int8), kinds, roster.ploidy))
-    return locus_statistics(genotypes, pd.Series(["loss"] * len(copies)), roster)
+    return locus_statistics(genotypes, pd.Series([called] * len(copies)), roster)
 
 
 def statistics(*arguments, **options):
@@ -121,9 +121,20 @@ def test_intervals_are_jeffreys():
     assert (row.allele_low, row.allele_high) == pytest.approx(proportion_confint(4, 20, method="jeffreys"))
 
 
-def test_one_persons_gain_does_not_cost_a_common_deletion_its_frequency():
-    (row,) = statistics([np.repeat([2, 1, 0, 3], [81, 18, 1, 1])], people(101)).itertuples()
-    assert (row.allele, row.carriers, row.allele_frequency, row.hwe_p) == pytest.approx(("DEL", 20, 0.1, 1))
+@pytest.mark.parametrize(
+    ("counts", "called", "expected"),
+    [
+        ([1, 18, 81, 1, 0, 0], "mixed", ("DEL", 0.1)),
+        ([1, 18, 81, 9, 0, 0], "loss", ("DEL", 0.1)),
+        ([0, 9, 81, 18, 1, 0], "gain", ("DUP", 0.1)),
+        ([1, 18, 81, 9, 0, 0], "mixed", ("CNV", np.nan)),
+        ([0, 0, 81, 9, 9, 5], "gain", ("CNV", np.nan)),
+    ],
+)
+def test_another_variant_does_not_cost_a_locus_its_frequency(counts, called, expected):
+    (row,) = statistics([np.repeat(range(6), counts)], people(sum(counts)), called=called).itertuples()
+    assert (row.allele, row.allele_frequency) == pytest.approx(expected, nan_ok=True)
+    assert row.carriers == sum(counts) - counts[2]
 
 
 def test_ionita_lazas_check_values():
@@ -226,10 +237,10 @@ def test_statistics_of_a_family():
         "called": [4, 4, 3, 4, 0],
         "carriers": [3, 1, 2, 3, 0],
         "carrier_frequency": [2 / 3, 0, 1 / 2, 2 / 3, np.nan],
-        "allele_frequency": [3 / 6, 0, 1 / 4, np.nan, np.nan],
-        "hwe_p": [1, 1, 1, np.nan, np.nan],
+        "allele_frequency": [3 / 6, 0, 1 / 4, 1 / 4, np.nan],
+        "hwe_p": [1, 1, 1, 1, np.nan],
         "inherited_share": [1, 0, np.nan, 1, np.nan],
-        "allele": ["DEL", "DEL", "DEL", "CNV", "DEL"],
+        "allele": ["DEL", "DEL", "DEL", "DEL", "DEL"],
     }
     pd.testing.assert_frame_equal(table[list(expected)], pd.DataFrame(expected))
     assert table.filter(regex=r"^cn\d").iloc[0].tolist() == [1, 2, 1, 0, 0, 0, 0]

@@ -48,13 +48,16 @@ def count_copies(people: Departures) -> pd.DataFrame:
 def name_alleles(people: Departures, types: NDArray[np.str_], others: float = _OTHER_ALLELES) -> Integers:
     """DEL or DUP where two alleles explain the copies of all carriers but this share, otherwise CNV.
 
-    Where nobody is a carrier, the locus's type decides.
+    A locus whose calls are all of one type is that allele's: whoever has the other has a longer CNV over it.
     """
     carriers, change = people.total(~people.missing), people.change
     lost, gained = (people.total(fits(change, people.expected, each)) for each in (DEL, DUP))
-    least = np.maximum(carriers * (1 - others), 1)
-    choices = [lost >= least, gained >= least, carriers > 0, types == "loss", types == "gain"]
-    return np.select(choices, [DEL, DUP, CNV, DEL, DUP], default=CNV)
+    is_deletion = np.where(
+        types == "loss", (lost > 0) | (carriers == 0), lost >= np.maximum(carriers * (1 - others), 1)
+    )
+    rivals = np.where((types == "gain") & (gained > 0), carriers - lost, carriers)
+    is_duplication = (gained >= rivals * (1 - others)) & ((gained > 0) | (types == "gain"))
+    return np.select([is_deletion, is_duplication], [DEL, DUP], CNV)
 
 
 def fits(change: NDArray, ploidy: NDArray, allele: ArrayLike) -> NDArray[np.bool_]:
