@@ -74,6 +74,11 @@ def test_only_generic_tables_take_one_based(run):
         assert run(FORMATS[name], one_based=True).calls["start"][0] == start
 
 
+def test_a_matrix_may_have_a_column_of_notes(run):
+    result = run("chrom,start,end,a,Remark,b,c\n1,0,9,1,,2,2\n1,20,29,2,seen twice,NA,3\n")
+    assert result.samples["sample"].tolist() == ["a", "b", "c"] and "Remark" in result.record["notes"][0]
+
+
 def test_the_threshold_of_segments_can_be_set(run):
     assert rows(run(FORMATS["seg"], caller=Imported(least_shift=0.5))) == [["007", "1", 100, 200, "loss"]]
 
@@ -212,6 +217,7 @@ def test_what_is_missing_is_named(run):
         ("own", "a\t1\t10\t20\tloss\t1.5", "line 4: .*not a whole number"),
         ("own", "a\t1\t10\t20\tNA\tNA", "line 4: neither a loss nor a gain"),
         ("own", "a\t1\t10\t20\tloss\t3", "line 4: the type contradicts"),
+        ("own", "Total\t3\t400\t600\t\t4", "line 4: this row sums up"),
         ("penncnv", "3:1-9  numsnp=3 length=9 sta", "line 5: not a call of PennCNV's"),
         ("matrix", "3,1,9,c,2,-0.37", "line 4: -0.37 in column 'NA' is not a copy number"),
         ("matrix of named loci", "DEL7\t1\t2", "line 4: no place"),

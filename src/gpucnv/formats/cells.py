@@ -15,6 +15,10 @@ MISSING = (
     *("Non Numérique", "NeuN", "n. def."),  # Windows in French, Spanish and German
 )
 
+# How many of a table's last rows may sum up the others.
+SUMMARY_ROWS = 10
+
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
 _MISSING = {spelling.casefold() for spelling in MISSING}
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
 _DECIMAL = re.compile(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+)?")
@@ -28,6 +32,10 @@ def column_key(name: str) -> str:
 def is_missing(cell: str) -> bool:
     # Windows localises NaN, as in "NaN (not a number)".
     return cell.casefold() in _MISSING or cell.startswith("NaN (")
+
+
+def is_summary(cell: str) -> bool:
+    return cell.casefold().rstrip(":") in _SUMMARIES
 
 
 def decimal_mark(cells: Iterable[str]) -> str:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.formats.cells import SUMMARY_ROWS, is_summary
 from gpucnv.formats.layouts import GC, Layout, ProbeColumns
 from gpucnv.formats.probes import UNPLACED, count_moved, intervals, pair
 from gpucnv.formats.scales import check_baf, preview_rows, settle_scale
@@ -23,8 +24,6 @@ from gpucnv.store.samples import examples
 MIN_SHARED = 0.5
 
 # What spreadsheets put under a table. MAX and MIN are left out, being genes too.
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
-_SUMMARY_ROWS = 10
 
 
 class Joiner:
@@ -219,9 +218,9 @@ class Joiner:
 
 def _refuse_summary(reader: Columns, block: Block) -> None:
     """A total of the chromosomes and positions would pass for a probe. One without them is dropped later."""
-    for row in range(len(block.numbers))[-_SUMMARY_ROWS:]:
+    for row in range(len(block.numbers))[-SUMMARY_ROWS:]:
         for label in (column[row].as_py() for column in block.text):
-            if label.casefold().rstrip(":") in _SUMMARIES and not np.isnan(block.positions[row]).any():
+            if is_summary(label) and not np.isnan(block.positions[row]).any():
                 raise reader.error(block, row, f"'{label}' sums up other rows, and is no probe. Delete it.")
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gpucnv.errors import line_error
-from gpucnv.formats.cells import column_key
+from gpucnv.formats.cells import SUMMARY_ROWS, column_key, is_summary
 from gpucnv.formats.layouts import CHROM
 from gpucnv.formats.streaming import Columns
 from gpucnv.formats.table import Table, open_table
@@ -84,6 +84,9 @@ class Rows:
         """With ``start`` and ``end`` checked, and made 0-based and half-open."""
         frame = self.frame
         self.refuse(frame["chrom"] == "", "the column 'chrom' is empty. Fill it in.")
+        for name in frame.columns.intersection(["chrom", "sample"]):
+            totals = list(filter(is_summary, frame[name].tail(SUMMARY_ROWS)))
+            self.refuse(frame[name].isin(totals), "this row sums up the others. Delete it.")
         for name in ("start", "end"):
             fits = (frame[name] >= 0) & (frame[name] < CONTIG_SPAN // 2)
             self.refuse(~fits, f"the column '{name}' does not hold a whole number from 0 up. Correct it.")

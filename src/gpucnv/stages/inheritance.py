@@ -5,17 +5,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.formats.labels import labels
-from gpucnv.genome.intervals import Integers, distinct_rows, overlapping_rows
+from gpucnv.genome.intervals import Integers, merge_rows, overlapping_rows
 from gpucnv.genome.pedigree import givers
 from gpucnv.methods.grading import Scales
 from gpucnv.methods.steps import ENDS, Called, Study, ends_of
 from gpucnv.population.neighbours import shared_length
+from gpucnv.population.regions import pieces_within
 from gpucnv.population.roster import Roster
 
 VERDICTS = ["unknown", "inherited", "de_novo"]
 # Log-likelihood ratios that a parent has the CNV. About one CNV in a hundred is new, so to be 95% sure
 # of that takes -7 in both parents, and a call that is false no more than once in a thousand times.
 _CARRIER_RATIO, _NONCARRIER_RATIO, _SURE_QUALITY = 3.0, -7.0, 30
+# The middle of a longer call says enough.
+_MOST_PROBES = 500
 
 
 def judge_inheritance(called: Called, kinds: NDArray, roster: Roster, study: Study | None) -> pd.Categorical:
@@ -81,9 +84,13 @@ def _by_signal(asked: pd.DataFrame, called: Called, study: Study) -> NDArray:
     if asked.empty:
         return np.empty(0)
     study = Study(study.cohort, called.model.correction, study.sex, study.runner)
-    calls = called.calls[called.calls["direction"] != 0]
-    near = overlapping_rows(ends_of(calls), distinct_rows(ends_of(asked))[0])[0]
-    scales = Scales.of(calls.iloc[np.unique(near)], study, called.model.platform)
+    trimmed = ((asked["stop"] - asked["first"] - _MOST_PROBES) // 2).clip(lower=0)
+    asked = asked.assign(first=asked["first"] + trimmed, stop=asked["stop"] - trimmed)
+    # The others' calls matter only where the parents are weighed.
+    calls, places = called.calls[called.calls["direction"] != 0], merge_rows(ends_of(asked))
+    call, _, pieces = pieces_within(ends_of(calls), places)
+    near = calls.iloc[call].assign(first=pieces[:, 0], stop=pieces[:, 1])
+    scales = Scales.of(near, study, called.model.platform)
     return scales.with_copies(asked[["sample", *ENDS, "direction"]].reset_index(drop=True))[
         "ratio"
     ].to_numpy()

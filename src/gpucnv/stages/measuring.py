@@ -51,7 +51,7 @@ def measure_samples(sketch: Sketch, chosen: Waves) -> tuple[pd.DataFrame, Sample
 def judge_by_sheet(sheet: pd.DataFrame, listed: CallList) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Without signal: the rest of the sheet, and what it and the calls say that an earlier run measured."""
     earlier = sheet.reindex(columns=["noise", "passed", "reason"]).astype("string")
-    passed = ~earlier["passed"].str.lower().isin(["false", "no", "0"]).to_numpy(bool)
+    passed = ~earlier["passed"].str.lower().isin(["false", "no", "0", "fail", "failed"]).to_numpy(bool)
     if "filter" in listed.calls:
         reasons = listed.calls["filter"].cat
         marked = np.array(["failed_sample" in text for text in reasons.categories], bool)[reasons.codes]

@@ -15,11 +15,10 @@ from gpucnv.formats.calls.matrix import matrix_columns, read_matrix, read_region
 from gpucnv.formats.calls.penncnv import is_rawcnv, read_rawcnv
 from gpucnv.formats.calls.tables import CN, LOG2, SAMPLE, TYPE, name_bed_columns, read_call_table
 from gpucnv.formats.calls.vcf import read_vcf, vcf_samples
-from gpucnv.formats.cells import is_missing
 from gpucnv.formats.inputs import as_paths, files_in
 from gpucnv.formats.layouts import sample_of_file
-from gpucnv.formats.rows import first_rows, open_intervals
-from gpucnv.formats.table import Table, first_line
+from gpucnv.formats.rows import open_intervals
+from gpucnv.formats.table import first_line
 from gpucnv.formats.tsv import write_tsv
 from gpucnv.genome.chromosomes import SexChromosomes, contig_key, parse_sex_chromosomes
 from gpucnv.store.arrays import PathLike
@@ -102,8 +101,8 @@ def _call_files(path: Path) -> list[Path]:
 def _recognise(path: Path, alone: bool) -> CallFile:
     line = first_line(path, comments=True)
     if line.startswith("##fileformat=VCF"):
-        samples = vcf_samples(path)
-        return CallFile(path, partial(read_vcf, path), None if len(samples) == 1 else frozenset(samples))
+        names = vcf_samples(path)
+        return CallFile(path, partial(read_vcf, path), None if len(names) == 1 else frozenset(names))
     if not line:
         return CallFile(path, partial(_without_calls, path, alone))
     if is_rawcnv(first_line(path)):
@@ -112,27 +111,15 @@ def _recognise(path: Path, alone: bool) -> CallFile:
     table, has_header = open_intervals(path)
     table = table if has_header else name_bed_columns(table, alone)
     if table.find(*SAMPLE) is None:
-        if (
-            table.find("carriers") is None
-            and (columns := matrix_columns(table))
-            and _is_matrix(table, list(columns))
-        ):
-            return CallFile(path, partial(read_matrix, table), frozenset(columns.values()))
-        if table.find("carriers") is not None or table.find(*TYPE, *CN, *LOG2) is None:
+        is_loci, has_type = table.find("carriers") is not None, table.find(*TYPE) is not None
+        if not is_loci and table.find(*CN, *LOG2, "score") is None:
+            samples, ignored = matrix_columns(table)
+            # Beside a type or other words, a column or two of numbers describe calls, and are no samples.
+            if len(samples) > 2 * (has_type or bool(ignored)):
+                return CallFile(path, partial(read_matrix, table), frozenset(samples.values()))
+        if is_loci or not has_type and table.find(*CN, *LOG2) is None:
             return CallFile(path, partial(read_regions, path), frozenset())
     return CallFile(path, partial(read_call_table, table, has_header))
-
-
-def _is_matrix(table: Table, columns: list[int]) -> bool:
-    if table.find(*CN, *LOG2, "score") is not None:
-        return False
-    # A type may be the locus's, or that of one sample's call. A BED's further columns are neither.
-    numeric = all(
-        is_missing(row[at]) or row[at].lstrip("-")[:1].isdecimal()
-        for row in first_rows(table, 20)
-        for at in columns
-    )
-    return numeric and len(columns) > (0 if table.find(*TYPE) is None else 2)
 
 
 def _without_calls(path: Path, alone: bool, _: Reading) -> CallList:

@@ -1,5 +1,6 @@
 """A matrix of copy numbers, with a row for each locus and a column for each sample."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,14 @@ import pandas as pd
 from gpucnv.formats.bed import NAME, list_intervals
 from gpucnv.formats.calls.listing import CallList, Reading, matrix_calls
 from gpucnv.formats.calls.tables import PROBES, TYPE
-from gpucnv.formats.cells import column_key
+from gpucnv.formats.cells import column_key, is_missing
 from gpucnv.formats.layouts import CHROM
-from gpucnv.formats.rows import INTERVAL_COLUMNS, Rows, line_of
+from gpucnv.formats.rows import INTERVAL_COLUMNS, Rows, first_rows, line_of
 from gpucnv.formats.streaming import Columns
 from gpucnv.formats.table import Table
 from gpucnv.formats.tsv import unguard
 from gpucnv.genome.departures import MISSING_GENOTYPE
+from gpucnv.store.samples import examples
 
 _ANNOTATIONS = ("", "length", "size", "width", "strand", "band", "cytoband", "genes", "frequency", "index")
 _OF_LOCI = {
@@ -27,13 +29,22 @@ _PLACE_IN_NAME = r"^(?P<chrom>.+?)[_:](?P<start>\d+)[_-](?P<end>\d+)(?:_\d)?$"
 _MISSING = (-1, -9)
 
 
-def matrix_columns(table: Table) -> dict[int, str]:
-    """The columns that say nothing of the locus."""
-    return {at: name for at, name in enumerate(table.columns) if column_key(name) not in _OF_LOCI}
+def matrix_columns(table: Table) -> tuple[dict[int, str], list[str]]:
+    """Of the columns that say nothing of the locus: the samples, and the names of those that hold words."""
+    rows, samples, ignored = first_rows(table, 20), {}, []
+    for at, name in enumerate(table.columns):
+        if column_key(name) not in _OF_LOCI:
+            cells = (row[at] for row in rows if not is_missing(row[at]))
+            is_number = (cell.lstrip("-")[:1].isdecimal() for cell in cells)
+            if next(is_number, True) or any(is_number):
+                samples[at] = name
+            else:
+                ignored.append(name)
+    return samples, ignored
 
 
 def read_matrix(table: Table, reading: Reading) -> CallList:
-    columns = matrix_columns(table)
+    columns, ignored = matrix_columns(table)
     samples = unguard(pd.Series(list(columns.values()), dtype=str))
     for name in samples[samples.duplicated()]:
         raise table.error(f"sample name {name} is repeated. Rename one.")
@@ -57,7 +68,10 @@ def read_matrix(table: Table, reading: Reading) -> CallList:
         cells.append(np.stack([row + done, column, copies[row, column].astype(int)]))
         done += len(copies)
     locus, sample, cn = np.concatenate(cells, axis=1)
-    return matrix_calls(loci, samples.tolist(), locus, sample, cn=cn.astype(np.float32))
+    notes = [f"Columns of {table.path} that hold words, and are not read: {examples(ignored)}."] * bool(
+        ignored
+    )
+    return replace(matrix_calls(loci, samples.tolist(), locus, sample, cn=cn.astype(np.float32)), notes=notes)
 
 
 def read_regions(path: Path, reading: Reading) -> CallList:

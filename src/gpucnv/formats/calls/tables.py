@@ -19,7 +19,7 @@ from gpucnv.formats.tsv import unguard
 from gpucnv.genome.intervals import distinct_rows
 
 SAMPLE = ("sample", "sample id", "sample name", "iid", "individual", "individual id", "subject", "patient")
-TYPE = ("type", "svtype", "cnv type", "cnv", "event", "call")
+TYPE = ("type", "svtype", "cnv type", "event type")
 CN = ("cn", "copy number", "copies", "copy num", "total cn")
 LOG2 = ("log2", "seg mean", "segment mean", "mean lrr", "log2 ratio", "log2r", "mean")
 PROBES = ("probes", "n probes", "num probes", "no probes", "num mark", "numsnp", "markers", "sites")
@@ -139,7 +139,7 @@ def _check_copies(rows: Rows, calls: pd.DataFrame) -> None:
 
 
 def _reasons(cell: str) -> str:
-    return "" if is_missing(cell) or cell.upper() == "PASS" else cell
+    return "" if is_missing(cell) or cell.upper() in ("PASS", "PASSED", "OK") else cell
 
 
 def _sample_names(calls: pd.DataFrame, sheet: pd.DataFrame | None) -> pd.Categorical:
