@@ -131,7 +131,7 @@ def frequency_errors(simulation, result, calls, common=0.05):
     match, true = closest_regions(ends, rows_of(result.loci, cohort), 0.5), count(truth)
     ours = result.loci["allele_frequency"].reindex(match).fillna(0).to_numpy()
     errors = {"ours": ours - true, "counted": count(scorer.select(calls)) - true}
-    return pd.DataFrame({"probes": np.diff(ends)[:, 0], "true": true, **errors})
+    return pd.DataFrame({"first": ends[:, 0], "probes": np.diff(ends)[:, 0], "true": true, **errors})
 
 
 def region_measures(data, source, regions, out):

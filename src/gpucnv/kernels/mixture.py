@@ -116,10 +116,10 @@ def fitted_platform(mixture: Mixture, platform: Platform) -> Platform:
 def clusters(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform) -> Clusters:
     level = shift(COPIES[:, None], ploidy, fitted_platform(mixture, platform))
     value = jnp.nan_to_num(data.value - mixture.centre)
+    # Zero copies is less erratic where more background is left.
+    zero = jnp.maximum(platform.levels[0], jnp.where(mixture.diluted, _DILUTED_SCATTER, 1) * mixture.zero)
     scatter = jnp.minimum(_CARRIER_SCATTER, platform.scatter)[:, None] * jnp.where(
-        COPIES[:, None],
-        level,
-        jnp.where(mixture.diluted, _DILUTED_SCATTER * mixture.zero, platform.levels[0]),
+        COPIES[:, None], level, zero
     )
     deviation, variance = (
         open_ended(value - level, level, COPIES[:, None]),
