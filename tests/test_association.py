@@ -207,6 +207,7 @@ def test_a_later_sheet_may_be_as_people_type_it(study, tmp_path):
     assert pd.read_csv(tmp_path / "out/association.tsv", sep="\t")["carriers"].equals(
         association.loci["carriers"]
     )
+    assert gpucnv.associate(result, "site", out=tmp_path / "out").test == "groups"
     (tmp_path / "out/people.tsv").write_text("my notes")
     with pytest.raises(GpucnvError, match="people.tsv exists and is not such a table"):
         gpucnv.associate(result, "height", out=tmp_path / "out")

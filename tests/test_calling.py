@@ -309,6 +309,15 @@ def test_a_deletion_beside_a_paralogue_keeps_its_three_clusters(tmp_path):
     assert len(genotypes) == 1 and (genotypes.iloc[0] == copies).mean() > 0.98
 
 
+def test_most_people_may_have_no_copy_above_a_high_background(tmp_path):
+    planted = Planted(samples=200, chromosomes={"1": 3000}, noise=0.14)
+    copies = np.repeat([0, 1, 2], [146, 49, 5])
+    planted.signal[700:713] += np.array([-1.4, -0.45, 0])[copies] + (copies == 0) * planted.rng.normal(
+        0, 0.1, 200
+    )
+    assert planted.run(tmp_path).genotypes().to_numpy().tolist() == [copies.tolist()]
+
+
 def test_a_panels_largest_target_is_not_centred_away(tmp_path):
     planted = Planted(samples=60, chromosomes={"1": 70, "2": 10, "3": 10, "4": 10, "5": 10})
     planted.plant(0, 70, [0, 1, 2], 3).plant(0, 70, [3], 1).signal[:, 4] += 0.5

@@ -79,6 +79,11 @@ def test_a_matrix_may_have_a_column_of_notes(run):
     assert result.samples["sample"].tolist() == ["a", "b", "c"] and "Remark" in result.record["notes"][0]
 
 
+def test_a_matrix_of_allele_counts_is_not_taken_for_copies(tmp_path):
+    with pytest.raises(GpucnvError, match="2 is normal"):
+        run_matrix(tmp_path, np.eye(12, dtype=int))
+
+
 def test_the_threshold_of_segments_can_be_set(run):
     assert rows(run(FORMATS["seg"], caller=Imported(least_shift=0.5))) == [["007", "1", 100, 200, "loss"]]
 

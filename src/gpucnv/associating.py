@@ -161,7 +161,7 @@ def pca(result: Result | PathLike, *, components: int = 10, out: PathLike | None
         result.samples.filter(["population"])
     )
     if out is not None:
-        write_reports({Path(out): table})
+        write_reports({Path(out): table}, telling=3)
     return Components(table, pd.Series(variance, names))
 
 
@@ -245,4 +245,5 @@ def _burden_by_group(burden: pd.DataFrame, group: NDArray) -> pd.DataFrame:
     """Kruskal and Wallis's test, since burdens are skewed."""
     ranks = burden.rank() - (len(burden) + 1) / 2
     between = (ranks.groupby(group).sum() ** 2).div(np.bincount(group), axis=0).sum()
-    return pd.DataFrame({"p": chdtrc(group.max(), (between / ranks.var()).to_numpy())})
+    p = chdtrc(group.max(), (between / ranks.var()).to_numpy())
+    return pd.DataFrame({"beta": np.nan, "se": np.nan, "model_p": p, "p": p})

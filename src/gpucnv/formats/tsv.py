@@ -15,7 +15,6 @@ from gpucnv.store.threads import on_cores
 ESCAPES = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r", "\0": r"\0"})
 FORMULA = re.compile(r"[=@]|[+-](?!(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$|$)")
 _ROWS_AT_ONCE = 1 << 15
-_TELLING_COLUMNS = 7
 
 
 def one_field(text: str) -> str:
@@ -38,10 +37,10 @@ def write_tsv(table: pd.DataFrame, path: Path) -> None:
         file.writelines(on_cores(lines, spans(len(table), _ROWS_AT_ONCE)))
 
 
-def write_reports(tables: Mapping[Path, pd.DataFrame]) -> None:
-    """Write tables outside a result folder. Each replaces only one that begins with the same columns."""
+def write_reports(tables: Mapping[Path, pd.DataFrame], telling: int = 7) -> None:
+    """Write tables outside a result. Each replaces only one with the same first `telling` columns."""
     for path, table in tables.items():
-        begins = "\t".join(table.columns[:_TELLING_COLUMNS]).encode()
+        begins = "\t".join(table.columns[:telling]).encode()
         if path.is_file():
             with path.open("rb") as file:
                 if file.read(len(begins)) not in (begins, b""):

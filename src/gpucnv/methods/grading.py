@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.genome.intervals import expand_ranges
+from gpucnv.genome.intervals import expand_ranges, merge_rows
 from gpucnv.kernels.likelihood import MAX_COPIES, Platform
 from gpucnv.methods.joint.pilot import calibrate_scanner
 from gpucnv.methods.long_events import LongEvents
 from gpucnv.methods.noncarriers import measure_noncarriers
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.ratios import Ratios
-from gpucnv.methods.steps import ENDS, Called, Caller, Study
+from gpucnv.methods.steps import ENDS, Called, Caller, Study, ends_of
 from gpucnv.methods.weighing import Yardstick, weigh_calls
 from gpucnv.population.clustering import reciprocal_groups
 from gpucnv.store.findings import PHRED
@@ -91,8 +91,8 @@ class Scales:
 
     @classmethod
     def of(cls, calls: pd.DataFrame, study: Study, platform: Platform) -> Self:
-        """Against the samples that have none of these `calls`."""
-        ratios = Ratios.of(study.correction, study.runner)
+        """For the places of these `calls`, against the samples that have none there."""
+        ratios = Ratios.of(study.correction, study.runner, near=merge_rows(ends_of(calls)))
         return cls(study, platform, measure_noncarriers(calls, ratios, study.runner), None)
 
     def mended(self, found: pd.DataFrame, longest_gap: int) -> pd.DataFrame:

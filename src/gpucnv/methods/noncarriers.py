@@ -14,7 +14,7 @@ from gpucnv.kernels.scales import response, to_working
 from gpucnv.methods.ratios import Ratios
 from gpucnv.methods.steps import ENDS
 from gpucnv.methods.weighing import Yardstick, in_block
-from gpucnv.store.arrays import read_array
+from gpucnv.store.arrays import read_array, read_rows
 from gpucnv.store.blocks import Arrays, Runner
 from gpucnv.store.layout import Block
 
@@ -44,7 +44,7 @@ def _measure_block(calls: pd.DataFrame, ratios: Ratios, block: Block) -> Arrays:
         gain = response(correction.probes.offsets(block, halo=False)[rows, None], correction.depth)
         sums, sample = np.zeros((5, len(rows))), calls["sample"].to_numpy()[call]
         for columns in block.layout.sample_tiles():
-            log2 = read_array(correction.log2, (block.rows, columns))[rows]
+            log2 = read_rows(correction.log2, block.rows.start + rows, columns)
             here = (sample >= columns.start) & (sample < columns.stop)
             log2[row[here], sample[here] - columns.start] = np.nan
             samples = np.arange(columns.start, columns.stop)

@@ -48,12 +48,17 @@ class Ratios:
     restored: NDArray[np.float32]
 
     @classmethod
-    def of(cls, correction: Correction, runner: Runner, unanimous: bool = False) -> Self:
-        """With `unanimous`, a shift that all samples share is put back too."""
+    def of(
+        cls, correction: Correction, runner: Runner, unanimous: bool = False, near: NDArray | None = None
+    ) -> Self:
+        """With `unanimous`, a shift that all samples share is put back too.
+
+        `near` saves time where only some (intervals, 2) rows will be read.
+        """
         if not correction.has_offsets:
             return cls.uncentred(correction)
-        step = runner.step("Checking offsets", correction.step, unanimous)
-        work = partial(_shared_shifts, correction, unanimous)
+        step = runner.step("Checking offsets", correction.step, unanimous, near)
+        work = partial(_shared_shifts, correction, unanimous, near)
         found = runner.map_blocks(work, correction.layout.blocks(), step)
         return cls(correction, np.concatenate(found.each("restored")))
 
@@ -88,11 +93,13 @@ class Ratios:
         return log2
 
 
-def _shared_shifts(correction: Correction, unanimous: bool, block: Block) -> Arrays:
+def _shared_shifts(correction: Correction, unanimous: bool, near: NDArray | None, block: Block) -> Arrays:
     offsets, noise = correction.probes.offsets(block), block.read(correction.probes.noise)
     weight, restored = block.read(correction.probes.weight), np.zeros_like(offsets)
     runs = []
     for tile in block.tiles():
+        if near is not None and not ((near[:, 0] < tile.rows.stop) & (near[:, 1] > tile.rows.start)).any():
+            continue
         baseline, varied = correction.baselines[tile.kind], tile.cut(noise)
         offset = tile.cut(offsets) + 0 * varied
         variance = max(baseline.prior_sd[0] ** 2 + baseline.offset_drift**2, 1e-4)

@@ -11,7 +11,7 @@ from gpucnv.genome.intervals import expand_ranges
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.scan import call_scores
 from gpucnv.methods.steps import ENDS
-from gpucnv.store.arrays import read_array
+from gpucnv.store.arrays import read_array, read_rows
 from gpucnv.store.blocks import Arrays, Runner, in_batches
 from gpucnv.store.layout import Block
 from gpucnv.store.model import Correction
@@ -78,7 +78,10 @@ def _weigh_block(
         noise, level, strength = (
             here[name].to_numpy(np.float32)[call] for name in ("noise", "level", "strength")
         )
-        log2 = read_array(correction.log2, (rows, columns))[row, sample - columns.start]
+        needed = np.flatnonzero(np.bincount(row))
+        log2 = read_rows(correction.log2, rows.start + needed, columns)[
+            needed.searchsorted(row), sample - columns.start
+        ]
         batched = (
             log2,
             level + probe_level[row],

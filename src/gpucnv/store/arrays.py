@@ -21,6 +21,7 @@ Progress = Callable[[str, int, int], None]
 TILE_VALUES = 1 << 20
 MIN_TILE_PROBES = 4096
 MAX_TILE_SAMPLES = 256
+_FEW_ROWS = 1024
 
 # The file that marks a result folder's ``work/``.
 CACHE_MARKER = ".made-by-gpucnv"
@@ -86,6 +87,13 @@ def read_array(array: zarr.Array, selection: Any = Ellipsis) -> NDArray[Any]:
         raise damaged(array.store_path, f"chunk {error} is missing") from error
     except ValueError as error:
         raise damaged(array.store_path, "a chunk does not match its checksum") from error
+
+
+def read_rows(array: zarr.Array, rows: NDArray[np.integer], columns: slice) -> NDArray[Any]:
+    """Some sorted rows, all near each other. Zarr picks a few quickly, and slices many more quickly."""
+    if len(rows) <= _FEW_ROWS:
+        return read_array(array, (rows, columns))
+    return read_array(array, (slice(rows[0], rows[-1] + 1), columns))[rows - rows[0]]
 
 
 def create_group(path: PathLike, kind: str, version: int) -> zarr.Group:

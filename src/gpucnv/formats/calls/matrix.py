@@ -27,6 +27,8 @@ _OF_LOCI = {
 _PLACE_IN_NAME = r"^(?P<chrom>.+?)[_:](?P<start>\d+)[_-](?P<end>\d+)(?:_\d)?$"
 # As PLINK and others write a missing genotype.
 _MISSING = (-1, -9)
+# At a few loci most people do have no copy.
+_MANY_LOCI = 10
 
 
 def matrix_columns(table: Table) -> tuple[dict[int, str], list[str]]:
@@ -68,6 +70,11 @@ def read_matrix(table: Table, reading: Reading) -> CallList:
         cells.append(np.stack([row + done, column, copies[row, column].astype(int)]))
         done += len(copies)
     locus, sample, cn = np.concatenate(cells, axis=1)
+    if len(loci) >= _MANY_LOCI and 2 * (cn[~sexed[locus]] == 0).sum() > len(loci) * len(samples):
+        raise table.error(
+            "most of the matrix is 0, so it seems to count alleles or changes. "
+            "Give total copy numbers, in which 2 is normal."
+        )
     notes = [f"Columns of {table.path} that hold words, and are not read: {examples(ignored)}."] * bool(
         ignored
     )
