@@ -16,7 +16,7 @@ from gpucnv.formats.tsv import write_reports
 from gpucnv.genome.chromosomes import contig_key
 from gpucnv.genome.intervals import Integers
 from gpucnv.genome.pedigree import find_pedigree
-from gpucnv.genome.ploidy import KINDS, Kind
+from gpucnv.genome.ploidy import is_x_or_y
 from gpucnv.population.burden import MEASURES, count_burden
 from gpucnv.population.contingency import compare_groups
 from gpucnv.population.regressions import Firth, Linear, Regression, benjamini_hochberg
@@ -236,7 +236,7 @@ def _test_loci(
 def _burden(result: Result, genotypes: Genotypes) -> pd.DataFrame:
     """Without X and Y, where it would mostly measure sex."""
     calls = result.compact_calls()
-    sexed = result.loci["chrom"][np.isin(genotypes.kind, [KINDS.index(Kind.X), KINDS.index(Kind.Y)])]
+    sexed = result.loci["chrom"][is_x_or_y(genotypes.kind)]
     names = [name for name in calls["chrom"].cat.categories if contig_key(name) in ("X", "Y")]
     return count_burden(calls, result.loci, result.samples["sample"], [*names, *sexed.unique()])
 

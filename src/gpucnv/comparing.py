@@ -1,7 +1,7 @@
 """Scoring one set of CNVs against another, wherever each comes from."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from gpucnv.formats.calls.listing import LEAST_SHIFT, settle
 from gpucnv.formats.calls.naming import find_samples
 from gpucnv.formats.labels import labels, relabelled
 from gpucnv.formats.tsv import write_reports
-from gpucnv.genome.ploidy import KINDS, Kind, ploidy_table
+from gpucnv.genome.ploidy import is_x_or_y, ploidy_table
 from gpucnv.population.call_sets import CallSet
 from gpucnv.population.comparison import Scores, compare_calls
 from gpucnv.population.measures import count_genotypes, count_regions, tabulate_regions, with_intervals
@@ -35,6 +35,14 @@ class Comparison(Scores):
 
     def measures(self) -> pd.DataFrame:
         """Shares of events, regions and genotypes, each with Jeffreys' 95% interval."""
+        return self._measures.copy()
+
+    def regions(self) -> pd.DataFrame:
+        """Each side's regions that the other has too, and those that it has not."""
+        return self._regions.copy()
+
+    @cached_property
+    def _measures(self) -> pd.DataFrame:
         ruler = self.cohort or Bases.of(chromosome_lengths(self.sides[1].loci, []), None, None)
         events = self.events
         counts = {"precision": (events.matched, events.called), "recall": (events.matched, events.true)}
@@ -42,8 +50,8 @@ class Comparison(Scores):
             counts | count_regions(*self.sides) | count_genotypes(*self.sides, ruler, self.overlap)
         )
 
-    def regions(self) -> pd.DataFrame:
-        """Each side's regions that the other has too, and those that it has not."""
+    @cached_property
+    def _regions(self) -> pd.DataFrame:
         return tabulate_regions(dict(zip(("calls", "truth"), self.sides, strict=True)), self.reference)
 
 
@@ -128,7 +136,7 @@ def _read_side(source: CallSource, sex: pd.Series, cohort: Cohort | None, one_ba
     ruler: Ruler = Bases.of(chromosome_lengths(rows, cohort.names if cohort else []), build, sex_chromosomes)
     kind = ruler.kinds(rows)
     ploidy = ploidy_table(sex.reindex(listed.samples))[kind, rows["sample"].cat.codes]
-    settled = settle(listed, ploidy, np.isin(kind, [KINDS.index(Kind.X), KINDS.index(Kind.Y)]), LEAST_SHIFT)
+    settled = settle(listed, ploidy, is_x_or_y(kind), LEAST_SHIFT)
     rows = rows.assign(direction=settled["direction"], cn=settled["cn"].mask(settled["guessed"]))[
         settled["kept"]
     ]

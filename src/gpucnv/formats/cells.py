@@ -18,6 +18,7 @@ MISSING = (
 # How many of a table's last rows may sum up the others.
 SUMMARY_ROWS = 10
 
+# What spreadsheets put under a table. MAX and MIN are left out, being genes too.
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
 _MISSING = {spelling.casefold() for spelling in MISSING}
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")

@@ -23,8 +23,6 @@ from gpucnv.store.samples import examples
 # Two lists that share fewer probes than this are not from one array.
 MIN_SHARED = 0.5
 
-# What spreadsheets put under a table. MAX and MIN are left out, being genes too.
-
 
 class Joiner:
     """Gathers a cohort from its signal files, then its BAF table, then its probe map.

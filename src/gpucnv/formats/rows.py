@@ -18,7 +18,7 @@ from gpucnv.formats.layouts import CHROM
 from gpucnv.formats.streaming import Columns
 from gpucnv.formats.table import Table, open_table
 from gpucnv.formats.text import decode, stream_lines
-from gpucnv.genome.intervals import CONTIG_SPAN
+from gpucnv.genome.intervals import POSITION_LIMIT
 
 INTERVAL_COLUMNS = {
     "chrom": CHROM,
@@ -88,7 +88,7 @@ class Rows:
             totals = list(filter(is_summary, frame[name].tail(SUMMARY_ROWS)))
             self.refuse(frame[name].isin(totals), "this row sums up the others. Delete it.")
         for name in ("start", "end"):
-            fits = (frame[name] >= 0) & (frame[name] < CONTIG_SPAN // 2)
+            fits = (frame[name] >= 0) & (frame[name] < POSITION_LIMIT)
             self.refuse(~fits, f"the column '{name}' does not hold a whole number from 0 up. Correct it.")
         start, end = (frame[name].to_numpy(np.int64) for name in ("start", "end"))
         self.refuse(end < start, "it ends before it starts. Correct start or end.")

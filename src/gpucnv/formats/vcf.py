@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from gpucnv import __version__
 from gpucnv.formats.bgzf import BgzfWriter, write_vcf_index
 from gpucnv.formats.tsv import one_field
+from gpucnv.genome.departures import ALLELES
 from gpucnv.store.genotypes import UNKNOWN_QUALITY, GenotypeBlock
 
-ALLELES = ("DEL", "DUP", "CNV")
 NOT_IN_A_NAME = re.compile(r"^\*|[^0-9A-Za-z!$%&+./:?@^_|~*-]")
 
 DEFINITIONS = """\

@@ -11,6 +11,12 @@ from numpy.typing import NDArray
 from gpucnv.genome.intervals import Integers, expand_ranges
 
 MISSING_GENOTYPE = -1
+ALLELES = ("DEL", "DUP", "CNV")
+
+
+def usual_genotypes(ploidy: NDArray[np.int8]) -> NDArray[np.int8]:
+    """Those of samples without a CNV: missing where no copies are expected."""
+    return np.where(ploidy > 0, ploidy, np.int8(MISSING_GENOTYPE))
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,7 @@ class Departures:
 
     def matrix(self) -> NDArray[np.int8]:
         """(loci, samples) copies."""
-        copies = np.where(self.ploidy > 0, self.ploidy, np.int8(MISSING_GENOTYPE))[self.kind]
+        copies = usual_genotypes(self.ploidy)[self.kind]
         copies[self.locus, self.sample] = self.copies
         return copies
 
@@ -110,6 +116,10 @@ class Departures:
             counts[kind] = has.sum() if group is None else np.bincount(group[has], minlength=counts.shape[1])
         return counts[self.kind] - missing
 
+    def called(self, group: Integers | None = None) -> Integers:
+        """How many samples of any ploidy have a genotype."""
+        return self.typed(1, group) + self.typed(2, group)
+
     def look_up(self, locus: NDArray, sample: NDArray) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
         """The copies found and the copies expected, at indices that broadcast."""
         wanted, expected = locus * np.int64(self.n_samples) + sample, self.ploidy[self.kind[locus], sample]
@@ -117,7 +127,7 @@ class Departures:
             return expected, expected
         row = np.searchsorted(self._cells, wanted)
         listed = np.append(self._cells, -1)[row] == wanted
-        copies = np.where(expected > 0, expected, np.int8(MISSING_GENOTYPE))
+        copies = usual_genotypes(expected)
         copies[listed] = self.copies[row[listed]]
         return copies, expected
 

@@ -12,6 +12,7 @@ Integers = NDArray[np.int64]
 
 # Groups are laid end to end on one axis, this far apart: longer than any chromosome.
 CONTIG_SPAN = 1 << 36
+POSITION_LIMIT = CONTIG_SPAN // 2
 
 
 def overlapping_pairs(
@@ -45,12 +46,6 @@ def overlapping_rows(
     """`overlapping_pairs` of two (intervals, 2) arrays, by default all of one group."""
     group_a, group_b = np.broadcast_to(group_a, len(a)), np.broadcast_to(group_b, len(b))
     return overlapping_pairs(group_a, a[:, 0], a[:, 1], group_b, b[:, 0], b[:, 1])
-
-
-def shared_rows(a: Integers, b: Integers) -> tuple[Integers, Integers, Integers]:
-    """`overlapping_rows`, and how many positions each pair has in common."""
-    i, j = overlapping_rows(a, b)
-    return i, j, np.minimum(a[i, 1], b[j, 1]) - np.maximum(a[i, 0], b[j, 0])
 
 
 def covered_length(group: ArrayLike, start: ArrayLike, end: ArrayLike) -> int:

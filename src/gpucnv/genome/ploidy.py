@@ -20,6 +20,11 @@ class Kind(StrEnum):
 KINDS = tuple(Kind)
 
 
+def is_x_or_y(kinds: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Which of these indices in `KINDS` have a ploidy that depends on sex."""
+    return np.isin(kinds, [KINDS.index(Kind.X), KINDS.index(Kind.Y)])
+
+
 def expected_ploidy(kind: Kind | str, sex: ArrayLike) -> NDArray[np.int8]:
     """Copies expected in each sample, given its sex: "M", "F" or anything else for unknown.
 

@@ -15,7 +15,7 @@ from gpucnv.formats.cells import significant
 from gpucnv.formats.labels import labels, relabelled, same_label
 from gpucnv.genome.departures import MISSING_GENOTYPE
 from gpucnv.genome.intervals import expand_ranges
-from gpucnv.genome.ploidy import KINDS, Kind
+from gpucnv.genome.ploidy import KINDS, Kind, is_x_or_y
 from gpucnv.methods.grading import Scales
 from gpucnv.methods.joint.pilot import calibrate_scanner
 from gpucnv.methods.parameters import Method, parameter
@@ -65,7 +65,7 @@ class Imported(Method):
             "mitochondrial": kind == KINDS.index(Kind.MT),
         }
         reason = np.select(list(unusable.values()), np.arange(len(unusable), dtype=np.int8), np.int8(-1))
-        sexed = (reason < 0) & np.isin(kind, [KINDS.index(Kind.X), KINDS.index(Kind.Y)])
+        sexed = (reason < 0) & is_x_or_y(kind)
         ploidy = np.where(reason < 0, roster.ploidy[kind, sample], np.int8(2))
         settled = settle(listed, ploidy, sexed, self.least_shift)
         calls, kept = calls.assign(**settled.drop(columns="kept")), settled["kept"].to_numpy()
@@ -124,9 +124,7 @@ def _in_full(calls: pd.DataFrame) -> pd.DataFrame:
 
 def _with_matrix(called: Called, loci: pd.DataFrame, ruler: Ruler, absent: NDArray) -> Called:
     """Add the matrix's loci, at all of which the samples that are `absent` from it are untyped."""
-    loci = loci.assign(chrom=ruler.spell(loci["chrom"])).dropna(subset="chrom")
-    loci = ruler.place(loci[ruler.kinds(loci) != KINDS.index(Kind.MT)])
-    loci = loci.sort_values(["contig", "start", "end"], kind="stable")
+    loci = ruler.place_loci(loci.assign(chrom=ruler.spell(loci["chrom"])).dropna(subset="chrom"))
     calls = called.calls.assign(locus=loci.index.get_indexer(pd.Index(called.calls["locus"])))
     if len(absent):
         locus, rank = expand_ranges(np.zeros(len(loci), int), np.full(len(loci), len(absent)))

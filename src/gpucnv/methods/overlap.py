@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.genome.departures import MISSING_GENOTYPE
+from gpucnv.genome.departures import MISSING_GENOTYPE, usual_genotypes
 from gpucnv.genome.intervals import best_of_each, distinct_rows, expand_ranges
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.steps import Called, Genotyped, Genotyper, Study, ends_of, locus_kinds
@@ -115,7 +115,7 @@ def _fill(
     correction: Correction | None,
     loci: slice,
 ) -> Arrays:
-    copies = np.where(ploidy > 0, ploidy, np.int8(MISSING_GENOTYPE))[kinds[loci]]
+    copies = usual_genotypes(ploidy)[kinds[loci]]
     if correction:
         copies[_without_signal(ends[loci], correction)] = MISSING_GENOTYPE
     # No caller says how sure it is of a call that it did not make.

@@ -23,7 +23,7 @@ def compare_groups(people: Departures, group: Integers) -> pd.DataFrame:
     """
     change = people.change.clip(_CHANGES[0], _CHANGES[-1])
     carriers = np.stack([people.total(change == each, group) for each in _CHANGES], axis=1)
-    typed = people.typed(1, group) + people.typed(2, group)
+    typed = people.called(group)
     table = np.concatenate([(typed - carriers.sum(axis=1))[:, None], carriers], axis=1)
     commonest = table[np.arange(len(table)), table.sum(axis=2).argmax(axis=1)]
     two_rows = np.stack([commonest, typed - commonest], axis=1)

@@ -17,9 +17,9 @@ def describe_inheritance(genotypes: Departures, pedigree: Pedigree) -> pd.DataFr
     """For each locus: ``carriers``, the founders' ``carrier_frequency``, and what the trios say of it."""
     people, unrelated = genotypes.among(pedigree.people), genotypes.among(pedigree.unrelated)
     carriers = people.total(~people.missing)
-    frequency = share(unrelated.total(~unrelated.missing), unrelated.typed(1) + unrelated.typed(2))
+    frequency = share(unrelated.total(~unrelated.missing), unrelated.called())
     # A parent who is no founder can carry what no founder does.
-    by_chance = np.fmax(frequency, share(carriers, people.typed(1) + people.typed(2)))
+    by_chance = np.fmax(frequency, share(carriers, people.called()))
     allele = name_alleles(people, np.full(people.n_loci, "mixed"))
     offspring, inherited, errors = _count_trios(genotypes, pedigree.trios, allele)
     return pd.DataFrame(

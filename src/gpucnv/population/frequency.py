@@ -7,12 +7,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv
 
-from gpucnv.genome.departures import MISSING_GENOTYPE, Departures
+from gpucnv.genome.departures import ALLELES, MISSING_GENOTYPE, Departures
 from gpucnv.genome.intervals import Integers, distinct_rows
 
 # The last stands for all above it.
 COUNTED_COPIES = range(7)
-ALLELES = ("DEL", "DUP", "CNV")
 DEL, DUP, CNV = range(len(ALLELES))
 _TAIL = 0.025
 # Nearly every common deletion lies within somebody's long gain, which should not cost it its frequency.
@@ -68,7 +67,7 @@ def fits(change: NDArray, ploidy: NDArray, allele: ArrayLike) -> NDArray[np.bool
 
 def frequencies(people: Departures, allele: Integers, group: Integers) -> pd.DataFrame:
     """Carrier and allele frequencies with their intervals: a row for each locus and, within it, group."""
-    typed, carriers = people.typed(1, group) + people.typed(2, group), people.total(~people.missing, group)
+    typed, carriers = people.called(group), people.total(~people.missing, group)
     people = _of_two_alleles(people, allele)
     chromosomes = (people.typed(1, group) + 2 * people.typed(2, group)) * (allele != CNV)[:, None]
     columns: dict[str, NDArray] = {"called": typed, "carriers": carriers}

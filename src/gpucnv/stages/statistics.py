@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.genome.departures import Departures
+from gpucnv.genome.departures import ALLELES, Departures
 from gpucnv.population.batch_effects import batch_test
 from gpucnv.population.families import describe_inheritance, repeat_agreement
-from gpucnv.population.frequency import ALLELES, count_copies, diploid_genotypes, frequencies, name_alleles
+from gpucnv.population.frequency import count_copies, diploid_genotypes, frequencies, name_alleles
 from gpucnv.population.hardy_weinberg import combine, exact_test
 from gpucnv.population.roster import Roster
 from gpucnv.store.genotypes import Genotypes

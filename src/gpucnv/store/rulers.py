@@ -79,6 +79,11 @@ class Ruler(ABC):
         first, stop = self.row_ranges(intervals)
         return intervals.assign(contig=self._index(intervals["chrom"]), first=first, stop=stop)
 
+    def place_loci(self, loci: pd.DataFrame) -> pd.DataFrame:
+        """`place` for a file's loci: in genome order, with their index, and without those on MT."""
+        loci = self.place(loci[self.kinds(loci) != KINDS.index(Kind.MT)])
+        return loci.sort_values(["contig", "start", "end"], kind="stable")
+
     def locate(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add ``contig chrom start end`` to a table of ``first`` and ``stop`` rows."""
         first, stop = table["first"].to_numpy(int), table["stop"].to_numpy(int)

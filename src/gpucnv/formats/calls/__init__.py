@@ -102,11 +102,11 @@ def _recognise(path: Path, alone: bool) -> CallFile:
     line = first_line(path, comments=True)
     if line.startswith("##fileformat=VCF"):
         names = vcf_samples(path)
-        return CallFile(path, partial(read_vcf, path), None if len(names) == 1 else frozenset(names))
+        return CallFile(partial(read_vcf, path), None if len(names) == 1 else frozenset(names))
     if not line:
-        return CallFile(path, partial(_without_calls, path, alone))
+        return CallFile(partial(_without_calls, path, alone))
     if is_rawcnv(first_line(path)):
-        return CallFile(path, partial(read_rawcnv, path))
+        return CallFile(partial(read_rawcnv, path))
 
     table, has_header = open_intervals(path)
     table = table if has_header else name_bed_columns(table, alone)
@@ -116,10 +116,10 @@ def _recognise(path: Path, alone: bool) -> CallFile:
             samples, ignored = matrix_columns(table)
             # Beside a type or other words, a column or two of numbers describe calls, and are no samples.
             if len(samples) > 2 * (has_type or bool(ignored)):
-                return CallFile(path, partial(read_matrix, table), frozenset(samples.values()))
+                return CallFile(partial(read_matrix, table), frozenset(samples.values()))
         if is_loci or not has_type and table.find(*CN, *LOG2) is None:
-            return CallFile(path, partial(read_regions, path), frozenset())
-    return CallFile(path, partial(read_call_table, table, has_header))
+            return CallFile(partial(read_regions, path), frozenset())
+    return CallFile(partial(read_call_table, table, has_header))
 
 
 def _without_calls(path: Path, alone: bool, _: Reading) -> CallList:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -89,7 +88,6 @@ class CallList:
 class CallFile(NamedTuple):
     """A file whose format is known. A matrix has `samples`; a list of regions has none."""
 
-    path: Path
     read: Callable[[Reading], CallList]
     samples: frozenset[str] | None = None
 

@@ -17,6 +17,7 @@ from gpucnv.errors import GpucnvError, line_error
 from gpucnv.formats.calls.listing import CallList, Reading, matrix_calls
 from gpucnv.formats.text import decode, stream_lines
 from gpucnv.genome.departures import MISSING_GENOTYPE
+from gpucnv.genome.intervals import POSITION_LIMIT
 
 _FIXED_FIELDS = 9
 _COPY_ALLELE = re.compile(r"<(DEL|DUP|CNV|CN(\d+))(?::.*)?>")
@@ -93,7 +94,7 @@ def _place(fields: list[str], facts: dict[str, str]) -> tuple[int, int]:
     end = int(facts["END"]) if "END" in facts else start + abs(int(facts["SVLEN"].split(",")[0]))
     if start == 1 and fields[2].startswith(f"{fields[0]}_0_"):  # Our own, at a chromosome's first base.
         start = 0
-    if not 0 <= start < end < 2**35:
+    if not 0 <= start < end < POSITION_LIMIT:
         raise ValueError("END is not after POS")
     return start, end
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.bed import list_intervals, read_bed
-from gpucnv.genome.ploidy import KINDS, Kind
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.steps import ENDS, Called, Regions, ends_of
 from gpucnv.population.clustering import closest_regions, reciprocal_groups
@@ -74,9 +73,7 @@ class GivenRegions(Regions):
         return list_intervals(self._path())["chrom"].unique().tolist()
 
     def find(self, called: Called, ruler: Ruler, roster: Roster) -> Called:
-        loci = ruler.place(read_bed(self._path(), ruler, self.one_based))
-        loci = loci[ruler.kinds(loci) != KINDS.index(Kind.MT)]
-        loci = loci.sort_values(["contig", "start", "end"], kind="stable", ignore_index=True)
+        loci = ruler.place_loci(read_bed(self._path(), ruler, self.one_based)).reset_index(drop=True)
         return _with_loci(called, loci, self.overlap)
 
     def _path(self) -> Path:

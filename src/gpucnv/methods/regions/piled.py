@@ -145,9 +145,10 @@ class Composite(ScoredRegions):
 
     def _apply(self, called: Called, ruler: Ruler, shaping: Mask) -> Called:
         scores, least = self._weights(called, shaping), self.score
-        if least is None:
-            least = _pile(called, shaping, ruler, scores).percentile(self.percentile, ruler.length)
         piles = [_pile(called, shaping & side, ruler, scores) for side in self.sides(called)]
+        if least is None:
+            whole = _pile(called, shaping, ruler, scores) if self.by_type else piles[0]
+            least = whole.percentile(self.percentile, ruler.length)
         regions = [pile.runs(least, ruler.breaks()) for pile in piles]
         called = replace(called, summary={**called.summary, "composite_score": least})
         return self.assign(called, ruler, regions, np.ones_like(shaping), shaping)
