@@ -28,11 +28,14 @@ def plan(paper=None, settings=None, **given):
         ({"caller": "CBS"}, "cohort cbs reciprocal overlap"),
         ({"paper": "marioni"}, "loess cnvmix own overlap"),
         ({"paper": "park"}, "none mgvd own overlap"),
+        ({"paper": "zhang"}, "none bayes reciprocal overlap refine"),
+        ({"caller": "bayes", "refine": False}, "cohort bayes reciprocal overlap"),
+        ({"refine": True}, "cohort joint own mixture refine"),
         ({"paper": "park", "waves": "gc", "genotyper": "mixture"}, "gc mgvd own mixture"),
     ],
 )
 def test_each_step_has_a_default(options, names):
-    assert " ".join(method.name for method in vars(plan(**options)).values()) == names
+    assert " ".join(method.name for method in vars(plan(**options)).values() if method) == names
 
 
 def test_a_paper_gives_way_to_a_method_and_both_to_a_setting():
@@ -51,9 +54,9 @@ def test_every_spelling_of_a_value_is_one_method():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"caller": "hmm"}, "Choose joint, cnvfinder, cnvmix, mgvd or cbs"),
+        ({"caller": "hmm"}, "Choose joint, cnvfinder, cnvmix, mgvd, cbs or bayes"),
         ({"caller": Loess()}, "caller is Loess"),
-        ({"paper": "olshen"}, "Choose marioni, park, teo or ionita"),
+        ({"paper": "olshen"}, "Choose marioni, park, teo, zhang or ionita"),
         ({"settings": {"cbs.alpha": 0.1}}, "does not use cbs: add --caller cbs"),
         ({"settings": {"alpha": 0.1}}, "NAME is one of this run's methods: cohort, joint"),
         ({"caller": "cbs", "settings": {"cbs.alfa": 1}}, "no parameter 'alfa'. Choose .*alpha"),

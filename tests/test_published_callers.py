@@ -17,7 +17,7 @@ from gpucnv.methods import CNVfinder
 from gpucnv.population.clustering import closest_regions, reciprocal_groups
 from gpucnv.store import arrays, blocks, layout, strips
 
-CALLERS = ["cnvfinder", "cnvmix", "mgvd", "cbs"]
+CALLERS = ["cnvfinder", "cnvmix", "mgvd", "cbs", "bayes"]
 CHROMOSOMES = {"1": 1500, "2": 1200, "3": 300}
 
 

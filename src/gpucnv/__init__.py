@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from gpucnv.comparing import Comparison, compare
     from gpucnv.formats.arrays import from_arrays
     from gpucnv.formats.importing import read
+    from gpucnv.methods.bayes.posterior import Posterior
+    from gpucnv.segmenting import segment
     from gpucnv.simulation.cohorts import Simulation, simulate
     from gpucnv.store.cohort import Cohort
     from gpucnv.store.result import Result
@@ -24,6 +26,7 @@ __all__ = [
     "Components",
     "Demo",
     "GpucnvError",
+    "Posterior",
     "Result",
     "Signal",
     "Simulation",
@@ -36,6 +39,7 @@ __all__ = [
     "pca",
     "read",
     "run",
+    "segment",
     "simulate",
 ]
 
@@ -46,6 +50,8 @@ _HOMES = {
     "comparing": ("Comparison", "compare"),
     "formats.arrays": ("from_arrays",),
     "formats.importing": ("read",),
+    "methods.bayes.posterior": ("Posterior",),
+    "segmenting": ("segment",),
     "simulation.cohorts": ("Simulation", "simulate"),
     "store.cohort": ("Cohort",),
     "store.result": ("Result",),

@@ -18,7 +18,7 @@ from gpucnv.store.cohort import Cohort
 from gpucnv.store.result import Result
 
 if TYPE_CHECKING:
-    from gpucnv.methods import Imported
+    from gpucnv.methods import Imported, Refine
     from gpucnv.methods.steps import Caller, Genotyper, Regions, Waves
     from gpucnv.simulation.cohorts import Simulation
 
@@ -32,11 +32,13 @@ def run(
     caller: "str | Caller | Imported | None" = None,
     regions: "PathLike | Regions | None" = None,
     genotyper: "str | Genotyper | None" = None,
+    refine: "bool | Refine | None" = None,
     paper: str | None = None,
     settings: Mapping[str, Any] | None = None,
     annotate: PathLike | Iterable[PathLike] = (),
     controls: str | None = None,
     until: Literal["correct"] | None = None,
+    seed: int | None = None,
     device: str = "auto",
     progress: Progress | None = None,
     samples: Sheet | None = None,
@@ -59,9 +61,12 @@ def run(
     waves, caller, regions, genotyper
         A method's name, or one of `gpucnv.methods` with its parameters. The defaults are "cohort",
         "joint", "own", and "mixture" after joint or else "overlap". `regions` may be a BED file.
+    refine
+        Whether to add credible intervals to every call, or a `gpucnv.methods.Refine` with its priors.
+        By default only the caller "bayes" does.
     paper
-        "marioni", "park", "teo" or "ionita": that paper's methods, and the published values of every
-        method chosen by name.
+        "marioni", "park", "teo", "zhang" or "ionita": that paper's methods, and the published values of
+        every method chosen by name.
     settings
         Parameters by method and field, as in ``{"cbs.alpha": 0.001}``. They win over all else.
     annotate
@@ -70,6 +75,8 @@ def run(
         As in "status=control": test Hardy-Weinberg proportions only in the samples that the sheet marks so.
     until
         "correct" stops before calling. Running again without it continues from there.
+    seed
+        Of the random numbers in "bayes" and `refine`. Nothing else is random.
     device
         "auto", "cpu" or "gpu".
     progress
@@ -90,13 +97,13 @@ def run(
     check_options(signal, build, sex_chromosomes)
     reading = _given(samples=samples, probes=probes, baf=baf, signal=signal, build=build)
     reading |= _given(sex_chromosomes=sex_chromosomes, one_based=one_based)
-    chosen = {"waves": waves, "caller": caller, "regions": regions, "genotyper": genotyper}
+    chosen = {"waves": waves, "caller": caller, "regions": regions, "genotyper": genotyper, "refine": refine}
     source: Cohort | list[Path] = []
     if inputs is not None or calls is None:
         source = inputs if isinstance(inputs, Cohort) else input_paths(inputs or [])
 
     with nullcontext() if calls is None else open_calls(calls) as files:
-        plan = make_plan(chosen, paper, settings or {}, files, one_based)
+        plan = make_plan(chosen, paper, settings or {}, files, _given(one_based=one_based, seed=seed))
         job = Job(source, files, plan, reading, paper, as_paths(annotate), controls, until, device, progress)
         return job.run(Path(out))
 

@@ -78,7 +78,7 @@ def run(
     one_based: OneBased = False,
     waves: Annotated[str | None, Option(metavar="cohort|loess|gc|none", help="[default: cohort]")] = None,
     caller: Annotated[
-        str | None, Option(metavar="joint|cnvfinder|cnvmix|mgvd|cbs", help="[default: joint]")
+        str | None, Option(metavar="joint|cnvfinder|cnvmix|mgvd|cbs|bayes", help="[default: joint]")
     ] = None,
     regions: Annotated[
         str | None,
@@ -88,8 +88,12 @@ def run(
         str | None,
         Option(metavar="mixture|flank|overlap", help="[default: mixture after joint, else overlap]"),
     ] = None,
+    refine: Annotated[
+        bool | None,
+        Option("--refine/--no-refine", help="Add credible intervals to every call.  [default: after bayes]"),
+    ] = None,
     paper: Annotated[
-        str | None, Option(metavar="marioni|park|teo|ionita", help="That paper's methods and values.")
+        str | None, Option(metavar="marioni|park|teo|zhang|ionita", help="That paper's methods and values.")
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -103,6 +107,7 @@ def run(
         str | None,
         Option(metavar="COLUMN=VALUE", help="Test Hardy-Weinberg proportions in these samples only."),
     ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Of bayes and --refine.  [default: 0]")] = None,
     device: DeviceOption = Device.auto,
 ) -> None:
     """Call and genotype a cohort's CNVs."""
@@ -119,7 +124,9 @@ def run(
             caller=caller,
             regions=regions,
             genotyper=genotyper,
+            refine=refine,
             paper=paper,
+            seed=seed,
             settings=dict(map(_setting, settings or [])),
             device=device.value,
             progress=progress,

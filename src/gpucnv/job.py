@@ -51,6 +51,7 @@ class Job:
             self.until
         )
         needs += [f"--genotyper {self.plan.genotyper.name}"] * (not isinstance(self.plan.genotyper, Overlap))
+        needs += ["--refine"] * bool(self.plan.refine)
         if needs and not self._paths:
             raise GpucnvError(f"{needs[0]} needs the signal, and there are only calls. Give it as INPUT too.")
 
@@ -107,7 +108,8 @@ class Job:
 
     def _parameters(self) -> dict[str, Any]:
         steps = {
-            step: {"method": type(each).__name__, **each.values()} for step, each in vars(self.plan).items()
+            step: each and {"method": type(each).__name__, **each.values()}
+            for step, each in vars(self.plan).items()
         }
         return {
             "inputs": [str(path.absolute()) for path in self._paths],

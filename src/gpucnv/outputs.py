@@ -28,6 +28,10 @@ if TYPE_CHECKING:
     from gpucnv.pipeline import Analysis
 
 MOST_VCF_GENOTYPES = 10**9
+_DOUBTS = {
+    "not_converged": "Calls whose chains have not converged, and need more sweeps",
+    "unrefined": "Calls without signal, which are left unrefined",
+}
 
 
 def write_outputs(
@@ -58,6 +62,10 @@ def write_outputs(
                 f"No VCF was written, since {count:,} genotypes are too many for one. "
                 "Read them with gpucnv.load(...).genotypes()."
             )
+    refined = _count_refined(tables["calls"]) if findings and "converged" in tables["calls"] else None
+    notes += [
+        f"{_DOUBTS[why]}: {count:,}." for why, count in (refined or {}).items() if count and why in _DOUBTS
+    ]
     for name, table in tables.items():
         write_tsv(table, folder.staged / f"{name}.tsv")
 
@@ -71,6 +79,7 @@ def write_outputs(
         "probes": cohort and _count_probes(cohort),
         "samples": read | _quality_control(samples),
         "calls": _count_calls(tables["calls"]) if findings else None,
+        "refined": refined,
         "summary": analysis.summary,
         "notes": notes,
     }
@@ -126,6 +135,15 @@ def _count_calls(calls: pd.DataFrame) -> dict[str, dict[str, int]]:
         else:
             counts["marked"][reasons.partition(";")[0]] += count
     return {name: dict(each) for name, each in counts.items()}
+
+
+def _count_refined(calls: pd.DataFrame) -> dict[str, int]:
+    flag = calls["converged"].astype("boolean")
+    return {
+        "converged": int(flag.sum()),
+        "not_converged": int((~flag).sum()),
+        "unrefined": int(flag.isna().sum()),
+    }
 
 
 def _quality_control(samples: pd.DataFrame) -> dict[str, Any]:

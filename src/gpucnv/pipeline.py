@@ -52,7 +52,7 @@ def analyse(
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Analysis:
-    """Measure, correct, call and genotype. Blocks already finished in `work` are not done again."""
+    """Measure, correct, call, refine and genotype. Blocks already finished in `work` are not done again."""
     keep_compiled_kernels()
     runner = Runner(work, choose_device(device), progress)
     with runner.timed("measure"):
@@ -77,6 +77,9 @@ def analyse(
             )
         with runner.timed("regions"):
             called = plan.regions.find(called, cohort, roster)
+        if plan.refine:
+            with runner.timed("refine"):
+                called = plan.refine.refine(called, study)
         with runner.timed("genotype"):
             genotyped = plan.genotyper.genotype(called, study, roster)
             findings = with_signal(called, genotyped, study, roster)

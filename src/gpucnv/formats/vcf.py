@@ -27,6 +27,8 @@ DEFINITIONS = """\
 ##INFO=<ID=SVTYPE,Number=1,Type=String,Description="Type of structural variant">
 ##INFO=<ID=SVLEN,Number=A,Type=Integer,Description="Length of the variant">
 ##INFO=<ID=SVCLAIM,Number=A,Type=String,Description="Claim made by the call: D for abundance">
+##INFO=<ID=CIPOS,Number=.,Type=Integer,Description="95% credible interval around POS, from all carriers">
+##INFO=<ID=CIEND,Number=.,Type=Integer,Description="95% credible interval around END, from all carriers">
 ##INFO=<ID=PROBES,Number=1,Type=Integer,Description="Probes in the variant">
 ##INFO=<ID=AF,Number=A,Type=Float,Description="Allele frequency among unrelated samples that passed QC">
 ##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
@@ -40,8 +42,8 @@ def write_vcf(
 ) -> None:
     """Write `path` and its index.
 
-    `loci` has ``locus chrom start end probes allele allele_frequency`` in genome order,
-    and `blocks` holds their genotypes in the same order.
+    `loci` has ``locus chrom start end probes allele allele_frequency`` in genome order, and with signal
+    ``start_low start_high end_low end_high``. `blocks` holds their genotypes in the same order.
     """
     # POS is the base before the event. Base 0 is legal, but htslib warns of it at every query.
     position = loci["start"].clip(lower=1)
@@ -90,9 +92,11 @@ def _format_header(contigs: Iterable[str], samples: Iterable[str]) -> bytes:
 
 def _format_sites(records: pd.DataFrame) -> list[bytes]:
     columns = ["chrom", "pos", "end", "locus", "allele", "probes", "allele_frequency"]
-    sites = []
-    for chrom, pos, end, locus, allele, probes, frequency in records[columns].to_numpy(object):
-        info = f"IMPRECISE;END={end};SVTYPE={allele};SVLEN={end - pos};SVCLAIM=D"
+    sites: list[bytes] = []
+    for (chrom, pos, end, locus, allele, probes, frequency), intervals in zip(
+        records[columns].to_numpy(object), _format_intervals(records), strict=True
+    ):
+        info = f"IMPRECISE;END={end};SVTYPE={allele};SVLEN={end - pos};SVCLAIM=D{intervals}"
         if pd.notna(probes):
             info += f";PROBES={probes}"
         if pd.notna(frequency):
@@ -101,6 +105,17 @@ def _format_sites(records: pd.DataFrame) -> list[bytes]:
             f"{chrom}\t{pos}\t{_legal_name(locus)}\tN\t<{allele}>\t.\tPASS\t{info}\tGT:CN:CNQ".encode()
         )
     return sites
+
+
+def _format_intervals(records: pd.DataFrame) -> list[str]:
+    """VCF wants each interval to span 0, and takes CIPOS for CIEND too if it stands alone."""
+    bounds = records.reindex(columns=["start_low", "start_high", "end_low", "end_high"]).astype(float)
+    offsets = bounds.to_numpy() - records[["pos", "pos", "end", "end"]].to_numpy(float)
+    offsets = offsets.clip([-np.inf, 0] * 2, [0, np.inf] * 2)
+    known = ~np.isnan(offsets).any(axis=1)
+    text = np.full(len(records), "", object)
+    text[known] = [";CIPOS={},{};CIEND={},{}".format(*each) for each in offsets[known].astype(int).tolist()]
+    return text.tolist()
 
 
 def _format_genotypes(block: GenotypeBlock, alleles: NDArray[np.intp]) -> list[bytes]:

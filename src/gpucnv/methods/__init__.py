@@ -1,9 +1,11 @@
 """The choices of method. Each is a frozen dataclass of its parameters."""
 
+from gpucnv.methods.bayes import Bayes
 from gpucnv.methods.cbs import CBS
 from gpucnv.methods.cnvfinder import CNVfinder
 from gpucnv.methods.cnvmix import CNVmix
 from gpucnv.methods.cohort_waves import CohortWaves
+from gpucnv.methods.ends.refining import Refine
 from gpucnv.methods.flank import Flank
 from gpucnv.methods.imported import Imported
 from gpucnv.methods.joint import Joint
@@ -16,6 +18,7 @@ from gpucnv.methods.sample_waves import GCWaves, Loess, NoWaves
 __all__ = [
     "CBS",
     "MGVD",
+    "Bayes",
     "CNVfinder",
     "CNVmix",
     "CohortWaves",
@@ -33,5 +36,6 @@ __all__ = [
     "Overlap",
     "OwnRegions",
     "Reciprocal",
+    "Refine",
     "Union",
 ]

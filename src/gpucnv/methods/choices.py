@@ -8,10 +8,12 @@ from typing import Any
 
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.calls import CallFiles
+from gpucnv.methods.bayes import Bayes
 from gpucnv.methods.cbs import CBS
 from gpucnv.methods.cnvfinder import CNVfinder
 from gpucnv.methods.cnvmix import CNVmix
 from gpucnv.methods.cohort_waves import CohortWaves
+from gpucnv.methods.ends.refining import Refine
 from gpucnv.methods.flank import Flank
 from gpucnv.methods.imported import Imported
 from gpucnv.methods.joint import Joint
@@ -27,14 +29,16 @@ from gpucnv.store.arrays import PathLike
 # Each step's first method is its default, but the caller decides the genotyper.
 CHOICES: dict[str, tuple[type[Method], ...]] = {
     "waves": (CohortWaves, Loess, GCWaves, NoWaves),
-    "caller": (Joint, CNVfinder, CNVmix, MGVD, CBS, Imported),
+    "caller": (Joint, CNVfinder, CNVmix, MGVD, CBS, Bayes, Imported),
     "regions": (OwnRegions, Reciprocal, Cover, Composite, Graph, Union, GivenRegions),
     "genotyper": (Mixture, Overlap, Flank),
+    "refine": (Refine,),
 }
 PAPERS = {
     "marioni": {"waves": "loess", "caller": "cnvmix"},
     "park": {"waves": "none", "caller": "mgvd"},
     "teo": {"regions": "cover", "genotyper": "overlap"},
+    "zhang": {"waves": "none", "caller": "bayes", "regions": "reciprocal"},
     "ionita": {"waves": "loess", "caller": "cbs", "regions": "graph", "genotyper": "flank"},
 }
 
@@ -45,10 +49,11 @@ class Plan:
     caller: Caller | Imported
     regions: Regions
     genotyper: Genotyper
+    refine: Refine | None = None
 
     def files(self) -> list[Path]:
         """The files that the methods will read. A missing one should not wait for a long import."""
-        files = [file for method in vars(self).values() for file in method.files()]
+        files = [file for method in vars(self).values() if method for file in method.files()]
         for file in files:
             if not file.is_file():
                 raise GpucnvError(f"There is no file {file}. Check the path.")
@@ -56,18 +61,25 @@ class Plan:
 
 
 def make_plan(
-    given: Mapping[str, PathLike | Method | None],
+    given: Mapping[str, PathLike | Method | bool | None],
     paper: str | None,
     settings: Mapping[str, Any],
     calls: CallFiles | None = None,
-    one_based: bool = False,
+    shared: Mapping[str, Any] | None = None,
 ) -> Plan:
-    """A paper's choices and values give way to the choices `given`, and both to `settings`."""
+    """A paper's choices and values give way to the choices `given`, and both to `settings`.
+
+    `shared` values go to every method that has a field of their name.
+    """
     if paper not in (None, *PAPERS):
         raise GpucnvError(f"paper is {paper!r}. Choose {one_of(PAPERS)}.")
     chosen: dict[str, Any] = {}
     given = {**given, "caller": given["caller"] or (Imported.name if calls else None)}
     for step, methods in CHOICES.items():
+        if step == "refine" and not isinstance(given[step], Method | str):
+            if chosen["caller"].refines if given[step] is None else given[step]:
+                chosen[step] = _method(step, Refine.name, published=paper is not None)
+            continue
         usual = chosen["caller"].genotyper if step == "genotyper" else methods[0].name
         choice = PAPERS.get(paper or "", {}).get(step, usual) if given[step] is None else given[step]
         chosen[step] = _method(step, choice, published=paper is not None)
@@ -78,7 +90,7 @@ def make_plan(
         chosen["regions"] = Reciprocal()
 
     by_method: dict[str, dict[str, Any]] = {
-        method.name: {"one_based": True} if one_based and "one_based" in method.values() else {}
+        method.name: {name: value for name, value in (shared or {}).items() if name in method.values()}
         for method in chosen.values()
     }
     for key, value in settings.items():
@@ -121,8 +133,12 @@ def _method(step: str, choice: object, published: bool) -> Method:
 
 
 def _option(step: str, method: type[Method]) -> str:
-    files = {Imported.name: "--calls FILE", GivenRegions.name: "--regions FILE, which is named given"}
-    return files.get(method.name, f"--{step} {method.name}")
+    special = {
+        Imported.name: "--calls FILE",
+        GivenRegions.name: "--regions FILE, which is named given",
+        Refine.name: "--refine",
+    }
+    return special.get(method.name, f"--{step} {method.name}")
 
 
 def _not_chosen(name: str, in_use: list[str]) -> str:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gpucnv.genome.intervals import expand_ranges, merge_rows
 from gpucnv.kernels.likelihood import MAX_COPIES, Platform
@@ -56,6 +56,9 @@ class PublishedCaller(Caller, ABC):
     long_probes: int | None = parameter(50, 10, paper=None)
     mend: int = parameter(1000, 0, 100_000, paper=0)
 
+    def fewest_probes(self, study: Study) -> int:
+        return self.least_probes or (1 if study.correction.layout.sparse else 2)
+
     def grade(self, found: pd.DataFrame, ratios: Ratios, study: Study) -> Called:
         """From ``sample first stop direction score``, of which those of one sample do not overlap."""
         found = found[["sample", *ENDS, "direction", "score"]].sort_values(
@@ -74,7 +77,7 @@ class PublishedCaller(Caller, ABC):
             longer = scales.mended(calls[found.columns], self.mend) if self.mend > _SHORT_GAP else calls
             if len(longer) < len(calls):
                 calls = scales.graded(longer, self.least_quality)
-        least = self.least_probes or (1 if study.correction.layout.sparse else 2)
+        least = self.fewest_probes(study)
         return Called(
             calls[calls["probes"] >= least].reset_index(drop=True), Model(study.correction, scanner.platform)
         )
@@ -139,9 +142,7 @@ class Scales:
 
         # What neighbours share does not average out, so it limits what any number of them can show.
         worth = 1 / (1 + best["probes"].clip(upper=_SHORT_DRIFT) * (best["drift"] / best["noise"]) ** 2)
-        variance = best["noise"] ** 2 / best["probes"] + best["drift"] ** 2 / (
-            best["probes"] / _LONG_DRIFT
-        ).clip(lower=1)
+        variance = best["noise"] ** 2 / best["probes"] + drift_variance(best["drift"], best["probes"])
         chosen = best.assign(worth=worth).loc[cases["call"]].set_axis(cases.index)
         rivals = np.exp((cases["ratio"] - chosen["ratio"]) * chosen["worth"]) * (cases["cn"] != chosen["cn"])
         odds_against = np.bincount(cases["call"], rivals, len(best)) + 1e-12
@@ -159,6 +160,11 @@ class Scales:
 
     def _weigh(self, calls: pd.DataFrame) -> pd.DataFrame:
         return weigh_calls(calls, self.study.correction, self.platform, self.study.runner, self.probes)
+
+
+def drift_variance(drift: ArrayLike, probes: ArrayLike) -> NDArray:
+    """What neighbours share adds this to the variance of a mean over so many probes."""
+    return np.square(drift) / np.maximum(np.divide(probes, _LONG_DRIFT), 1)
 
 
 def _quality(calls: pd.DataFrame, passed: NDArray[np.bool_]) -> NDArray:

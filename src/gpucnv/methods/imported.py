@@ -44,6 +44,7 @@ class Imported(Method):
     """
 
     name: ClassVar[str] = "calls"
+    refines: ClassVar[bool] = False
     genotyper: ClassVar[str] = "overlap"
     least_shift: float = parameter(LEAST_SHIFT, 0.001)
     one_based: bool = False

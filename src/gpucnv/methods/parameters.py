@@ -9,13 +9,14 @@ from dataclasses import Field, dataclass, field, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType
-from typing import Any, ClassVar, Self, get_args
+from typing import Any, ClassVar, Self, get_args, get_origin
 
 import numpy as np
 
 from gpucnv.errors import GpucnvError
 
 _WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
+_MOST_LISTED = 12
 
 
 def parameter(default: Any, least: float = 0, most: float = math.inf, **published: Any) -> Any:
@@ -59,7 +60,7 @@ class Method:
         for name, value in cls().values().items():
             in_paper = "" if published[name] == value else f"    (with --paper: {published[name]})"
             lines += [
-                f"{cls.name}.{name}={value}{in_paper}".lower(),
+                f"{cls.name}.{name}={_as_typed(value)}{in_paper}".lower(),
                 meanings[name].rstrip().replace("`", ""),
             ]
         return "\n".join(lines).rstrip()
@@ -86,6 +87,10 @@ def one_of(names: Iterable[str]) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
+def _as_typed(value: Any) -> Any:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else value
+
+
 def _types(declared: Field) -> tuple[Any, ...]:
     return get_args(declared.type) or (declared.type,)
 
@@ -96,6 +101,8 @@ def _parsed(value: Any, declared: Field) -> Any:
     if (word := value.strip().lower()) in _WORDS:
         return _WORDS[word]
     try:
+        if get_origin(declared.type) is tuple:
+            return tuple(map(float, value.split(",")))
         return value if str in _types(declared) else float(value)
     except ValueError:
         return value
@@ -114,6 +121,11 @@ def _checked(label: str, value: Any, declared: Field) -> Any:
         wanted = "a file"
         if isinstance(value, str | os.PathLike) and str(value):
             return Path(value).expanduser().absolute()
+    elif get_origin(declared.type) is tuple:
+        wanted = f"1 to {_MOST_LISTED} numbers, with commas between them"
+        listed = np.ravel(value)
+        if listed.dtype.kind in "iuf" and 0 < len(listed) <= _MOST_LISTED and np.isfinite(listed).all():
+            return tuple(map(float, listed))
     elif bool in types:
         wanted = "true or false"
         if isinstance(value, Integral | float | np.bool_) and value in (0, 1):

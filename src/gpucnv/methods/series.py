@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+
+from gpucnv.store.strips import Strip
 
 # No caller looks further than this along a series.
 _GAP = 10
@@ -45,3 +48,29 @@ class Series:
             + self._dropped_before.searchsorted(first + at, "right")
             - self._dropped_before.searchsorted(first)
         )
+
+
+@dataclass(frozen=True)
+class SampleSeries(Series):
+    """The series of a strip, with each one's `sample` and its chromosome's first row, `origin`."""
+
+    sample: NDArray[np.int64]
+    origin: NDArray[np.int64]
+
+    @classmethod
+    def of_strip(cls, strip: Strip, values: NDArray) -> Self:
+        chromosomes, parts = zip(*strip.each(values), strict=True)
+        samples, firsts = (
+            np.arange(strip.columns.start, strip.columns.stop),
+            [each.first for each in chromosomes],
+        )
+        labels = np.tile(samples, len(parts)), np.repeat(firsts, len(samples))
+        return cls(*vars(Series.of(parts)).values(), *labels)  # type: ignore[call-arg]
+
+    def table(self, first: NDArray, stop: NDArray) -> pd.DataFrame:
+        """``sample first stop`` in the cohort's rows, from places in `flat`."""
+        which = self.first.searchsorted(first, "right") - 1
+        first, last = (
+            self.origin[which] + self.row(which, at - self.first[which]) for at in (first, stop - 1)
+        )
+        return pd.DataFrame({"sample": self.sample[which], "first": first, "stop": last + 1})

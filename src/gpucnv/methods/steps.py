@@ -67,6 +67,12 @@ class Study:
     sex: NDArray[np.str_]
     runner: Runner
 
+    def by_sample(self, found: pd.DataFrame) -> pd.DataFrame:
+        """A method's table of ``sample first stop``, from its blocks, as the user should see it."""
+        table = self.cohort.locate(found.sort_values(["sample", "first"], ignore_index=True))
+        table["sample"] = self.cohort.samples["sample"].array[table["sample"].to_numpy()]
+        return table[["sample", "chrom", "start", "end", *found.columns.drop(["sample", *ENDS, "block"])]]
+
 
 class Genotyped(NamedTuple):
     """(loci, samples) copies and quality, as in `GenotypeMatrix`; their model; and columns for the loci."""
@@ -86,8 +92,9 @@ class Called:
     Attributes
     ----------
     calls
-        ``sample first stop direction cn probes log2 quality score``, and optionally ``cn_quality`` and a
-        ``filter``. A row of direction 0 is no call: it marks a sample that has no genotype there.
+        ``sample first stop direction cn probes log2 quality score``, and optionally ``cn_quality``, a
+        ``filter`` and what refining adds. A row of direction 0 is no call: it marks a sample that has no
+        genotype there.
     model
         None without signal.
     loci
@@ -137,6 +144,7 @@ class Waves(Method, ABC):
 class Caller(Method, ABC):
     least_samples: ClassVar[int] = 1
     has_loci: ClassVar[bool] = False
+    refines: ClassVar[bool] = False
     genotyper: ClassVar[str] = "overlap"
 
     def check_size(self, passed: int, total: int) -> None:

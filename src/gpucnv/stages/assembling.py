@@ -7,6 +7,7 @@ import pandas as pd
 
 from gpucnv.formats.labels import labels
 from gpucnv.genome.departures import Departures
+from gpucnv.methods.ends.pooling import pool_ends
 from gpucnv.methods.overlap import Overlap
 from gpucnv.methods.steps import ENDS, Called, Genotyped, Study, located, locus_kinds
 from gpucnv.population.roster import Roster
@@ -22,6 +23,8 @@ def with_signal(called: Called, genotyped: Genotyped, study: Study, roster: Rost
     if genotyped.columns is not None:
         called = replace(called, loci=called.loci.join(genotyped.columns))
     genotypes = GenotypeMatrix(kinds, roster.ploidy, genotyped.copies, genotyped.quality)
+    with study.runner.timed("pool ends"):
+        called = replace(called, loci=pool_ends(called, genotypes, genotyped.model, study))
     return _findings(called, genotypes, study.cohort, roster, study)
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from gpucnv.formats.cells import significant
 from gpucnv.formats.labels import labels, same_label
 from gpucnv.genome.intervals import place_names
+from gpucnv.methods.ends.refining import AMPLITUDES, REFINED
 from gpucnv.store.findings import Findings
 
 PLACE = ["chrom", "start", "end", "type"]
@@ -63,6 +64,9 @@ def tabulate_calls(findings: Findings, loci: pd.DataFrame, samples: pd.DataFrame
     failed = ~samples["passed"].to_numpy(bool)[calls["sample"].to_numpy(int)]
     table["filter"] = labels(own.codes + failed * np.int16(len(own.categories)), reasons)
     table["inheritance"] = calls["inheritance"].array
+    table = table.join(
+        _tidy(calls.filter(list(REFINED))).round(dict.fromkeys(AMPLITUDES, 4) | {"log_bayes_factor": 2})
+    )
     if unused is None or unused.empty:
         return table
     unused = _tidy(unused[["sample", *_MEASURES, "filter"]], log2=4, quality=1).assign(

@@ -89,11 +89,14 @@ def read_array(array: zarr.Array, selection: Any = Ellipsis) -> NDArray[Any]:
         raise damaged(array.store_path, "a chunk does not match its checksum") from error
 
 
-def read_rows(array: zarr.Array, rows: NDArray[np.integer], columns: slice) -> NDArray[Any]:
-    """Some sorted rows, all near each other. Zarr picks a few quickly, and slices many more quickly."""
+def read_rows(array: zarr.Array, rows: NDArray[np.integer], *columns: slice) -> NDArray[Any]:
+    """Some sorted rows. Zarr picks a few quickly, and slices many more quickly."""
     if len(rows) <= _FEW_ROWS:
-        return read_array(array, (rows, columns))
-    return read_array(array, (slice(rows[0], rows[-1] + 1), columns))[rows - rows[0]]
+        return read_array(array, (rows, *columns))
+    by_chunk = np.split(rows, np.flatnonzero(np.diff(rows // array.chunks[0])) + 1)
+    return np.concatenate(
+        [read_array(array, (slice(each[0], each[-1] + 1), *columns))[each - each[0]] for each in by_chunk]
+    )
 
 
 def create_group(path: PathLike, kind: str, version: int) -> zarr.Group:

@@ -157,7 +157,7 @@ def in_batches(kernel: Callable[..., Any], size: int, batched: tuple[Any, ...], 
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:n], *results)
 
 
-def take(tree: Tree, rows: NDArray) -> Tree:
+def take(tree: Tree, rows: NDArray | slice | int) -> Tree:
     """Some rows of every array in a tree."""
     return jax.tree.map(lambda values: values[rows], tree)
 

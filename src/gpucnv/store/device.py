@@ -33,6 +33,11 @@ def regression_values(device: Any) -> int:
     return 1 << (19 if device.platform == "cpu" else 24)
 
 
+def sampler_windows(device: Any) -> int:
+    """Likewise, windows per call of the Gibbs sampler."""
+    return 128 if device.platform == "cpu" else 8192
+
+
 def keep_compiled_kernels() -> None:
     """Use the user's cache folder, unless JAX has been given another."""
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]

@@ -24,7 +24,7 @@ RESULT, RECORD, WORK = "result.zarr", "run.json", "work"
 POPULATIONS = "populations.tsv"
 METHOD_TABLES = (
     *("cnvmix.clones.tsv", "cnvmix.matrix.tsv", "mgvd.sweep.tsv", "cbs.segments.tsv"),
-    *("cover.sweep.tsv", "composite.sweep.tsv"),
+    *("bayes.windows.tsv", "cover.sweep.tsv", "composite.sweep.tsv"),
 )
 OUTPUTS = (CALLS, LOCI, SAMPLES, POPULATIONS, *METHOD_TABLES, VCF, f"{VCF}.tbi", f"{VCF}.csi", RESULT, RECORD)
 

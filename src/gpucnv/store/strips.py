@@ -41,14 +41,14 @@ class Strip:
         return {"head": values[: low - first], "tail": values[high - first :]}
 
 
-def make_strips(layout: Layout) -> list[Strip]:
+def make_strips(layout: Layout, usual_values: int = _USUAL_VALUES) -> list[Strip]:
     """Strips that cover every row, and whose width is that of the first but for the last."""
     chromosomes = layout.chromosomes()
     longest, width = max(stop - first for first, stop, _ in chromosomes), layout.chunks[1]
     while width > 1 and longest * width > _MOST_VALUES:
         width = -(-width // 2)
     # Strips of about one size keep all workers busy to the end.
-    height = layout.n_probes / -(-layout.n_probes * width // _USUAL_VALUES)
+    height = layout.n_probes / -(-layout.n_probes * width // usual_values)
     groups = [
         list(group) for _, group in groupby(chromosomes, lambda each: (each.first + each.stop) / 2 // height)
     ]

@@ -5,7 +5,6 @@ from functools import partial
 from typing import ClassVar
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.methods.cbs.significance import Judge
@@ -15,7 +14,7 @@ from gpucnv.methods.cbs.undoing import median, undo_cuts
 from gpucnv.methods.grading import PublishedCaller
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.ratios import Ratios
-from gpucnv.methods.series import Series
+from gpucnv.methods.series import SampleSeries, Series
 from gpucnv.methods.steps import Called, Study
 from gpucnv.store.blocks import Arrays
 from gpucnv.store.strips import Strip, make_strips
@@ -61,7 +60,7 @@ class CBS(PublishedCaller):
         score = shift.abs() / np.maximum(noise, 1e-6) * np.sqrt(segments["probes"])
         found = segments.assign(direction=np.where(shift < 0, -1, 1), score=score)
         called = self.grade(found[shift.abs() > (self.least_shift or noise)], ratios, study)
-        return replace(called, tables={"cbs.segments": _table(segments, study)})
+        return replace(called, tables={"cbs.segments": study.by_sample(segments).round(4)})
 
     def _measure(self, values: NDArray) -> NDArray:
         """Each sample's median, and its noise before and after smoothing."""
@@ -72,30 +71,20 @@ class CBS(PublishedCaller):
         return np.array([centre, raw_sd, list(map(trimmed_sd, series))])
 
     def _segment_strip(self, ratios: Ratios, raw_sd: NDArray, sd: NDArray, strip: Strip) -> Arrays:
-        chromosomes, parts = zip(*strip.each(ratios.read(strip.rows, strip.columns)), strict=True)
-        series, samples = Series.of(parts), np.arange(strip.columns.start, strip.columns.stop)
-        sample, origin = (
-            np.tile(samples, len(parts)),
-            np.repeat([each.first for each in chromosomes], len(samples)),
-        )
+        series = SampleSeries.of_strip(strip, ratios.read(strip.rows, strip.columns))
         if self.smooth:
-            smooth_outliers(series, raw_sd[sample])
+            smooth_outliers(series, raw_sd[series.sample])
         cuts = split_series(series, Judge(self.alpha, self.min_width), ratios.correction.layout.kernel_values)
 
         kept = []
-        for index, (values, own_cuts) in enumerate(zip(series, cuts, strict=True)):
-            segments = undo_cuts(values, own_cuts, sd[sample[index]], self.undo_sd, self.least_shift)
+        for values, own_cuts, at, sample in zip(series, cuts, series.first, series.sample, strict=True):
+            segments = undo_cuts(values, own_cuts, sd[sample], self.undo_sd, self.least_shift)
             kept += [
-                (index, low, high, values[low:high].mean(dtype=float), level) for low, high, level in segments
+                (at + low, at + high, values[low:high].mean(dtype=float), level)
+                for low, high, level in segments
             ]
-        found = np.reshape(kept, (-1, 5)).T
-        which, low, high = found[:3].astype(int)
-        first, last = (origin[which] + series.row(which, at) for at in (low, high - 1))
-        table = {"sample": sample[which], "first": first, "stop": last + 1, "probes": high - low}
-        return {"segments": pd.DataFrame({**table, "mean": found[3], "median": found[4]})}
-
-
-def _table(segments: pd.DataFrame, study: Study) -> pd.DataFrame:
-    table = study.cohort.locate(segments.sort_values(["sample", "first"], ignore_index=True))
-    table["sample"] = study.cohort.samples["sample"].array[table["sample"].to_numpy()]
-    return table[["sample", "chrom", "start", "end", "probes", "mean", "median"]].round(4)
+        found = np.reshape(kept, (-1, 4)).T
+        first, stop = found[:2].astype(int)
+        return {
+            "segments": series.table(first, stop).assign(probes=stop - first, mean=found[2], median=found[3])
+        }

@@ -1,6 +1,5 @@
 """The default correction: what the cohort shares is fitted per probe, and the rest of a wave per sample."""
 
-import zlib
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -10,10 +9,10 @@ from numpy.typing import NDArray
 from gpucnv.genome.ploidy import Kind
 from gpucnv.methods.cohort_waves.baselines import fit_baselines
 from gpucnv.methods.cohort_waves.correcting import Corrector
+from gpucnv.methods.cohort_waves.probes import PANEL, choose_panel
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.steps import Samples, Study, Waves
 from gpucnv.store.blocks import Runner
-from gpucnv.store.cohort import Cohort
 from gpucnv.store.model import FIRST_FACTOR, TERMS, X_TERM, Baseline, Correction, ProbeModel
 from gpucnv.store.sketch import Sketch
 
@@ -36,14 +35,16 @@ class CohortWaves(Waves):
 
     name: ClassVar[str] = "cohort"
     factors: int = parameter(_MOST_FACTORS, 0, _MOST_FACTORS)
-    panel: int = parameter(512, 1)
+    panel: int = parameter(PANEL, 1)
     largest_wave: float = parameter(0.2)
 
     def fit(
         self, sketch: Sketch, passed: NDArray[np.bool_], usable: NDArray[np.bool_], sex: NDArray
     ) -> dict[Kind, Baseline]:
         """Measure every `usable` sample against a fit to those that `passed`."""
-        return fit_baselines(sketch, self._panel(sketch.cohort, passed), usable, sex, self.factors)
+        return fit_baselines(
+            sketch, choose_panel(sketch.cohort, passed, self.panel), usable, sex, self.factors
+        )
 
     def correct(self, sketch: Sketch, samples: Samples, runner: Runner) -> Correction:
         """Fit every probe, and write every sample's corrected log2 ratios."""
@@ -55,15 +56,9 @@ class CohortWaves(Waves):
         correction = Correction(
             step, layout, sketch.depth, sketch.library, passed, baselines, probes, log2, True
         )
-        work = Corrector(cohort, self._panel(cohort, passed), self.largest_wave, correction)
+        work = Corrector(cohort, choose_panel(cohort, passed, self.panel), self.largest_wave, correction)
         runner.map_blocks(work, layout.blocks(), step)
         return correction
-
-    def _panel(self, cohort: Cohort, passed: NDArray[np.bool_]) -> NDArray[np.int64]:
-        """Chosen by name, so that the order of the samples does not matter."""
-        good = np.flatnonzero(passed)
-        lots = [zlib.crc32(name.encode()) for name in cohort.samples["sample"].iloc[good]]
-        return np.sort(good[np.argsort(lots)[: self.panel]])
 
 
 def remove_offsets(sketch: Sketch, samples: Samples, runner: Runner) -> Correction:

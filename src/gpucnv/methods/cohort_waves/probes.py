@@ -1,15 +1,26 @@
 """Fitting probes on the panel."""
 
+import zlib
+
 import numpy as np
 from numpy.typing import NDArray
 
 from gpucnv.kernels.regression import Design, fit_rows
 from gpucnv.store.blocks import in_batches
+from gpucnv.store.cohort import Cohort
 from gpucnv.store.layout import pad
 from gpucnv.store.model import FIRST_FACTOR
 from gpucnv.store.sketch import NO_READS
 
+PANEL = 512
 _NOISY_PROBE = 2.5
+
+
+def choose_panel(cohort: Cohort, passed: NDArray[np.bool_], size: int) -> NDArray[np.int64]:
+    """Chosen by name, so that the order of the samples does not matter."""
+    good = np.flatnonzero(passed)
+    lots = [zlib.crc32(name.encode()) for name in cohort.samples["sample"].iloc[good]]
+    return np.sort(good[np.argsort(lots)[:size]])
 
 
 def fit_probes(centred: NDArray, design: Design, depth: bool, height: int) -> tuple[NDArray, NDArray]:

@@ -1,0 +1,109 @@
+"""How the tests and the benchmark hold credible intervals to the truth."""
+
+import numpy as np
+import pandas as pd
+
+import gpucnv
+from gpucnv.methods import CBS, NoWaves
+from gpucnv.population.call_sets import rows_of
+from gpucnv.population.clustering import closest_regions
+
+PLACE = ["start", "end"]
+# Reads of 150 bases, in a bin of 1,000.
+_READS_PER_DEPTH = 1000 / 150
+
+
+def windows_with_events(n, rows, seed, sd=0.25):
+    """(rows, n) noise with one event in each window, of 3 to 60 probes and 1 to 4 SDs; and those events."""
+    rng = np.random.default_rng(seed)
+    width = np.exp(rng.uniform(np.log(3), np.log(61), n)).astype(int)
+    start, amplitude = rng.integers(0, rows - width + 1), sd * rng.uniform(1, 4, n) * rng.choice([-1, 1], n)
+    inside = (np.arange(rows)[:, None] >= start) & (np.arange(rows)[:, None] < start + width)
+    truth = pd.DataFrame({"start": start, "stop": start + width, "amplitude": amplitude})
+    return rng.normal(0, sd, (rows, n)) + amplitude * inside, truth
+
+
+def coverage(found, truth, names):
+    """The share of the rows whose interval holds the truth. One that is missing does not."""
+    truth = truth.set_axis(found.index)
+    within = {
+        name: (truth[name] >= found[f"{name}_low"]) & (truth[name] <= found[f"{name}_high"]) for name in names
+    }
+    return pd.DataFrame(within).fillna(False).mean().astype(float)
+
+
+def matched(calls, truth, cohort):
+    """The calls that overlap a true event of their sample and type, each beside the closest."""
+    group = pd.factorize(pd.concat([each["sample"] + each["type"] for each in (calls, truth)]))[0]
+    apart = np.split(group[:, None] * cohort.n_probes, [len(calls)])
+    match = closest_regions(rows_of(calls, cohort) + apart[0], rows_of(truth, cohort) + apart[1], 0.01)
+    return calls[match >= 0].reset_index(drop=True), truth.iloc[match[match >= 0]].reset_index(drop=True)
+
+
+def true_amplitudes(truth, with_cnvs, without):
+    """Each event's mean log2 shift, from the same array cohort with and without its CNVs."""
+    shift, column = with_cnvs.signal[:] - without.signal[:], pd.Index(with_cnvs.samples["sample"])
+    places = zip(rows_of(truth, with_cnvs), column.get_indexer(truth["sample"]), strict=True)
+    return [np.nanmean(shift[first:stop, at]) for (first, stop), at in places]
+
+
+def end_errors(found, truth, cohort):
+    """How many probes each row's two median ends lie from the truth, on average."""
+    medians = found.assign(**{end: found[f"{end}_median"].fillna(found[end]).astype(int) for end in PLACE})
+    return np.abs(rows_of(medians, cohort) - rows_of(truth, cohort)).mean(axis=1)
+
+
+def pooled_beside_single(result, truth, cohort):
+    """For the true events that refined calls found: the calls, their loci, the truth, and its carriers."""
+    calls, true = matched(result.calls.dropna(subset="locus"), truth, cohort)
+    loci = result.loci.set_index("locus").loc[calls["locus"]].reset_index()
+    return calls, loci, true, true["locus"].map(truth["locus"].value_counts()).to_numpy()
+
+
+def paper_series(rows, sd, events, seed, copies=1):
+    """(rows, copies) noise with the same (start, width, amplitude) events in each copy."""
+    values = np.random.default_rng(seed).normal(0, sd, (rows, copies))
+    for start, width, amplitude in events:
+        values[start : start + width] += amplitude
+    return values
+
+
+def lai_series(seed, copies):
+    """Signal-to-noise 1 and width 40, after Lai et al. 2005; and which probes the event covers."""
+    return paper_series(100, 0.25, [(30, 40, 0.25)], seed, copies), (np.arange(100) >= 30) & (
+        np.arange(100) < 70
+    )
+
+
+def sensitivity(fitted, inside, false_rates=(0.01, 0.05, 0.1)):
+    """The share of the event's (probes, copies) fitted values above thresholds that so few others pass."""
+    return [(fitted[inside] > np.quantile(fitted[~inside], 1 - rate)).mean() for rate in false_rates]
+
+
+def cbs_fitted(values, out):
+    """Each value's segment mean, by CBS with DNAcopy's defaults."""
+    rows, copies = values.shape
+    names = [f"s{number:05}" for number in range(copies)]
+    cohort = gpucnv.from_arrays(values, chrom=["1"] * rows, pos=1000 * np.arange(1, rows + 1), samples=names)
+    result = gpucnv.run(cohort, out, waves=NoWaves.published(), caller=CBS.published(undo_sd=0))
+    segments = result.tables["cbs.segments"]
+    return np.repeat(segments["mean"].to_numpy(), segments["probes"]).reshape(copies, rows).T
+
+
+def thinned_deletion(data, shares, out, seed):
+    """NA12890's deletion of one copy of RHD, refined in copies that keep these shares of the reads."""
+    table = pd.read_csv(data / "depth-genomes/depth.tsv.gz", sep="\t").query("23e6 <= start < 28e6")
+    depth, rng = table.iloc[:, 3:], np.random.default_rng(seed)
+    reads = np.rint(depth["NA12890"].fillna(0) * _READS_PER_DEPTH).astype(int)
+    thinned = {
+        f"thinned{at}": rng.binomial(reads, share) / _READS_PER_DEPTH for at, share in enumerate(shares)
+    }
+    table.assign(**thinned).to_csv(out / "depth.tsv", sep="\t", index=False)
+    calls = pd.DataFrame(
+        {"sample": list(thinned), "chrom": "chr1", "start": 25_262_655, "end": 25_335_721, "cn": 1}
+    )
+    refined = gpucnv.run(out / "depth.tsv", out / "out", calls=calls, refine=True, signal="depth").calls
+    width = refined["start_high"] - refined["start_low"] + refined["end_high"] - refined["end_low"]
+    return refined.assign(
+        share=shares, ends=width / 2, amplitude=refined["amplitude_high"] - refined["amplitude_low"]
+    )
