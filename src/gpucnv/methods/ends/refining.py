@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -108,7 +108,7 @@ class _Refiner:
         found = pd.concat(
             [sampler.draws(*take(given, some)).of_events() for some in groups], ignore_index=True
         )
-        facts = {
+        facts: dict[str, Any] = {
             "call": calls.index,
             "log_bayes_factor": evidence.log_factors[:, 1],
             "excess": read.excess(found, around),
