@@ -10,6 +10,7 @@ from benchmarks.setting import keep_to_cores
 SECTIONS = {
     "speed": ("speed", "measure"),
     "regions": ("population", "regions"),
+    "sampler": ("bayes", "speed"),
     "association": ("population", "association"),
     "steps": ("published", "steps"),
     "agreement": ("published", "agreement"),
@@ -18,6 +19,8 @@ SECTIONS = {
     "accuracy": ("accuracy", "on_simulations"),
     "spiked": ("accuracy", "on_spikes"),
     "null": ("accuracy", "without_cnvs"),
+    "windows": ("bayes", "windows"),
+    "intervals": ("bayes", "intervals"),
     "frequencies": ("population", "frequencies"),
     "discordance": ("population", "discordance"),
     "calibration": ("population", "calibration"),

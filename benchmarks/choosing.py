@@ -19,9 +19,11 @@ METHODS = [
     {"caller": "mgvd"},
     {"caller": "cnvmix"},
     {"caller": "cnvfinder"},
+    {"caller": "bayes"},
     {"paper": "marioni"},
     {"paper": "marioni", "caller": "cnvfinder"},
     {"paper": "park"},
+    {"paper": "zhang"},
 ]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import gpucnv
+from gpucnv.kernels.spread import mean
 from gpucnv.methods import CBS, NoWaves
 from gpucnv.population.call_sets import rows_of
 from gpucnv.population.clustering import closest_regions
@@ -44,7 +45,7 @@ def true_amplitudes(truth, with_cnvs, without):
     """Each event's mean log2 shift, from the same array cohort with and without its CNVs."""
     shift, column = with_cnvs.signal[:] - without.signal[:], pd.Index(with_cnvs.samples["sample"])
     places = zip(rows_of(truth, with_cnvs), column.get_indexer(truth["sample"]), strict=True)
-    return [np.nanmean(shift[first:stop, at]) for (first, stop), at in places]
+    return [float(mean(shift[first:stop, at])) for (first, stop), at in places]
 
 
 def end_errors(found, truth, cohort):
@@ -91,16 +92,16 @@ def cbs_fitted(values, out):
 
 
 def thinned_deletion(data, shares, out, seed):
-    """NA12890's deletion of one copy of RHD, refined in copies that keep these shares of the reads."""
-    table = pd.read_csv(data / "depth-genomes/depth.tsv.gz", sep="\t").query("23e6 <= start < 28e6")
+    """A 12 kb deletion that NA19210 alone has, refined in copies that keep these shares of the reads."""
+    table = pd.read_csv(data / "depth-genomes/depth.tsv.gz", sep="\t").query("62e6 <= start < 67e6")
     depth, rng = table.iloc[:, 3:], np.random.default_rng(seed)
-    reads = np.rint(depth["NA12890"].fillna(0) * _READS_PER_DEPTH).astype(int)
+    reads = np.rint(depth["NA19210"].fillna(0) * _READS_PER_DEPTH).astype(int)
     thinned = {
         f"thinned{at}": rng.binomial(reads, share) / _READS_PER_DEPTH for at, share in enumerate(shares)
     }
     table.assign(**thinned).to_csv(out / "depth.tsv", sep="\t", index=False)
     calls = pd.DataFrame(
-        {"sample": list(thinned), "chrom": "chr1", "start": 25_262_655, "end": 25_335_721, "cn": 1}
+        {"sample": list(thinned), "chrom": "chr1", "start": 64_374_000, "end": 64_386_000, "cn": 1}
     )
     refined = gpucnv.run(out / "depth.tsv", out / "out", calls=calls, refine=True, signal="depth").calls
     width = refined["start_high"] - refined["start_low"] + refined["end_high"] - refined["end_low"]

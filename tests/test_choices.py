@@ -38,6 +38,14 @@ def test_each_step_has_a_default(options, names):
     assert " ".join(method.name for method in vars(plan(**options)).values() if method) == names
 
 
+def test_refining_takes_over_the_bayesian_callers_priors():
+    settings = {"bayes.amplitudes": "-1,1", "bayes.chains": 2, "refine.chains": 3}
+    assert plan(caller="bayes", settings=settings).refine == methods.Refine(amplitudes=(-1, 1), chains=3)
+    assert plan(caller=methods.Bayes(chains=2), refine=methods.Refine()).refine == methods.Refine()
+    with pytest.raises(GpucnvError, match="Choose True, False or"):
+        plan(refine="yes")
+
+
 def test_a_paper_gives_way_to_a_method_and_both_to_a_setting():
     assert plan("marioni", caller="cnvfinder").caller == CNVfinder.published() != CNVfinder()
     assert plan("marioni", caller=CNVmix()).caller == CNVmix()

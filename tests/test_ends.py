@@ -126,11 +126,39 @@ def test_refining_keeps_the_rows_and_finds_the_true_ends(tmp_path):
     assert real["converged"].all() and real["log_bayes_factor"].min() > 20 and false["log_bayes_factor"] < 0
 
 
+@pytest.mark.parametrize(
+    "pieces",
+    [[(100, 130), (106, 124)], [(97, 127), (103, 133)], [(100, 113), (117, 130)], [(100, 115), (115, 130)]],
+)
+def test_pieces_of_one_cnv_all_get_its_ends(tmp_path, pieces):
+    planted = cohort_of_32().plant(100, 130, [0], 1).plant(134, 150, [0], 1)
+    calls = listed(planted, [(0, *each, 1) for each in [*pieces, (134, 150)]])
+    refined = planted.call(tmp_path, calls=calls, refine=True).calls
+    assert refined[INTERVALS].to_numpy().tolist() == [sharp(100, 130), sharp(100, 130), sharp(134, 150)]
+
+
+def test_a_call_keeps_its_direction(tmp_path):
+    planted = cohort_of_32().plant(100, 110, [0], 3).plant(113, 140, [0, 1], 1)
+    calls = listed(planted, [(0, 100, 110, 3), (1, 113, 140, 3)])
+    beside_a_loss, mistaken = (
+        row for _, row in planted.call(tmp_path, calls=calls, refine=True).calls.iterrows()
+    )
+    assert beside_a_loss["amplitude_low"] < 0.35 < beside_a_loss["amplitude_high"] < 0.7
+    assert beside_a_loss["end_low"] <= 110 * SPACING <= beside_a_loss["end_high"] < 120 * SPACING
+    assert mistaken["log_bayes_factor"] < 0 < mistaken["amplitude_median"]
+
+
+def test_amplifications_four_probes_apart_stay_apart(data, tmp_path):
+    calls = gpucnv.run(data / "glioblastoma/GBM29_chr7.tsv.gz", tmp_path, caller="bayes").calls
+    assert calls["probes"][calls["log2"] > 2].tolist() == [4, 7, 10]
+
+
 def test_an_end_beyond_reach_is_not_made_up(tmp_path):
     planted = cohort_of_32().plant(100, 1200, [0], 1)
     result = planted.call(tmp_path, calls=listed(planted, [(0, 100, 300, 1)]), refine=True)
     for row in (result.calls.iloc[0], result.loci.iloc[0]):
         assert row[INTERVALS[:3]].tolist() == sharp(100, 1200)[:3] and row[INTERVALS[3:]].isna().all()
+    assert result.record["sampled"]["end_out_of_reach"] == 1
     assert "CIPOS" not in next(pysam.VariantFile(tmp_path / "genotypes.vcf.gz")).info
 
 
@@ -143,7 +171,12 @@ def test_calls_without_signal_pass_through_marked_and_counted(tmp_path):
     result = planted.call(tmp_path, calls=calls, refine=True)
     assert result.calls["filter"].tolist() == ["PASS", "PASS", "no_probes", "unknown_sample", "no_probes"]
     assert result.calls[list(REFINED)].notna().sum(axis=1).tolist() == [len(REFINED), 0, 0, 0, 0]
-    assert result.record["refined"] == {"converged": 1, "not_converged": 0, "unrefined": 4}
+    assert result.record["sampled"] == {
+        "converged": 1,
+        "not_converged": 0,
+        "end_out_of_reach": 0,
+        "unrefined": 4,
+    }
     written = pd.read_csv(tmp_path / "calls.tsv", sep="\t", dtype=str, keep_default_na=False)
     assert (
         written[["start_median", "converged"]].to_numpy().tolist()
@@ -202,8 +235,12 @@ def test_spiked_cnvs_are_covered_and_pooling_halves_the_error(data, tmp_path):
 
 
 def test_intervals_widen_as_reads_are_thinned(data, tmp_path):
-    refined = thinned_deletion(data, np.repeat([1, 0.1, 0.02], 3), tmp_path, seed=0)
+    refined = thinned_deletion(data, np.repeat([1, 0.2, 0.04], 3), tmp_path, seed=0)
     widths = refined.groupby("share", sort=False)[["ends", "amplitude"]].mean()
+    assert (
+        refined["log_bayes_factor"][0] > 10
+        and refined["amplitude_low"][0] < -0.8 < refined["amplitude_high"][0]
+    )
     assert (widths.diff()[1:] > 0).all(axis=None)
 
 

@@ -16,7 +16,7 @@ from gpucnv.kernels.events import Draw, side_by_side
 from gpucnv.kernels.evidence import sum_placements
 from gpucnv.kernels.gibbs import Gibbs, Problem
 from gpucnv.methods import Bayes
-from gpucnv.methods.bayes.draws import Draws, diagnose
+from gpucnv.methods.bayes.draws import OF_EVENTS, Draws, diagnose
 from gpucnv.methods.bayes.factors import exact_evidence, log_counts, newton_raftery, stepwise_evidence
 from gpucnv.methods.bayes.model import make_limits
 from gpucnv.methods.bayes.sampling import Sampler
@@ -31,7 +31,6 @@ CASES = {
     "limits": (NORMAL, {"start": (1, 5), "width": (2, 3)}),
     "discrete": (Bayes(amplitudes=(-1, 1), amplitude_sd=0), {}),
 }
-SIGNED = ("start", "stop", "amplitude")
 
 
 def small_windows(model, limits, n=1):
@@ -136,12 +135,54 @@ def test_draws_match_enumeration_and_numpyros_density(model, limits):
             np.prod([(most - least + 1)[used] for least, most in (one.limits[:2], one.limits[2:4])])
         )
         for at in ((window, 0, 0), (window, 3, 77)):
-            sites = {name: getattr(draws, name)[at][used] for name in SIGNED} | {
+            sites = {name: getattr(draws, name)[at][used] for name in OF_EVENTS} | {
                 "variance": draws.noise[at] ** 2
             }
             assert log_density(event_model, given, {}, sites)[0] == pytest.approx(
                 draws.log_density[at] + ends_prior, abs=1e-3
             )
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_a_half_normal_prior_against_a_grid_of_amplitudes(sign):
+    model, n, ends = Bayes(), 128, placements(1)
+    windows = model.windows(
+        np.tile(VALUES, (n, 1)), np.full(n, NOISE), make_limits(np.full(n, 8), 1), WEIGHTS
+    )
+    windows = windows._replace(prior=windows.prior._replace(sign=np.full(n, sign, np.float32)))
+    amplitude, variance = sign * np.arange(0.01, 12, 0.02), np.exp(np.linspace(-6, 6, 61))[:, None, None]
+    inside = (np.arange(8) >= ends[..., 0]) & (np.arange(8) < ends[..., 1])
+    squares = np.nansum(WEIGHTS * (VALUES - np.r_[0, amplitude][:, None, None] * inside) ** 2, axis=-1)
+    likelihood = (variance**-4.5 * np.exp(-(squares / 2 + NOISE**2) / variance)).sum(axis=0)
+    joint = likelihood[1:] * 0.02 * stats.halfnorm.pdf(sign * amplitude, scale=5 * NOISE)[:, None]
+
+    sampler, noise = Sampler(model, n), np.full(n, NOISE)
+    factor = exact_evidence(windows, noise, sampler).log_factors[0, 1]
+    assert factor == pytest.approx(np.log(joint.sum() / likelihood[0].sum()), abs=0.01)
+    draws = sampler.draws(windows, np.ones(n, int), noise, np.arange(n, dtype=np.uint32))
+    assert draws.amplitude.mean() == pytest.approx(amplitude @ joint.sum(axis=1) / joint.sum(), rel=0.02)
+    assert draws.start.mean() == pytest.approx(joint.sum(axis=0) @ ends[:, 0, 0] / joint.sum(), abs=0.03)
+    one, sites = take(windows, 0), {name: getattr(draws, name)[0, 0, 0] for name in OF_EVENTS}
+    density = log_density(
+        event_model,
+        (np.nan_to_num(VALUES), WEIGHTS, one.limits, one.prior),
+        {},
+        sites | {"variance": draws.noise[0, 0, 0] ** 2},
+    )[0]
+    assert density == pytest.approx(draws.log_density[0, 0, 0] - np.log(8 * 9), abs=1e-3)
+
+
+def test_the_grid_crosses_a_valley_between_two_variances():
+    values = np.array([[0, 20, 20, 0, 0, -30, 0, 5, 5, 0]]) + np.random.default_rng(0).normal(0, 0.05, 10)
+    model = Bayes(standardise=False, noise_scale=0.01)
+    windows, sampler = (
+        model.windows(values, np.ones(1), make_limits(np.array([10]), ROOM)),
+        Sampler(model, 128),
+    )
+    from_above, from_below = (
+        exact_evidence(windows, np.array([noise]), sampler).log_factors[0] for noise in (10, 0.05)
+    )
+    assert from_above.argmax() == 3 and from_above[3] == pytest.approx(from_below[3], abs=0.01)
 
 
 def test_the_model_forbids_overlap():

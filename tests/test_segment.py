@@ -184,6 +184,7 @@ def test_short_chains_are_not_reported_as_converged():
         ({"s": [0, np.nan, np.nan]}, {}, "Window 's' has fewer than two values"),
         (np.zeros((2, 200_000)), {}, "Give fewer at a time"),
         (np.zeros(9), {"events": 1.5}, "Choose a whole number"),
+        (np.zeros(9), {"events": True}, "Choose a whole number"),
         (np.zeros(9), {"method": "bayes"}, "Give a gpucnv.methods.Bayes"),
         (np.zeros(9), {"width": (4, 2)}, "the least and the most"),
         (np.zeros(9), {"start": [(0, 1), (4, 5)]}, "or give `events`"),

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 MOST_VCF_GENOTYPES = 10**9
 _DOUBTS = {
-    "not_converged": "Calls whose chains have not converged, and need more sweeps",
+    "not_converged": "Calls whose chains have not converged, and need more sweeps of bayes or refine",
+    "end_out_of_reach": "Calls whose CNV goes on too far for one of its ends to be placed",
     "unrefined": "Calls without signal, which are left unrefined",
 }
 
@@ -62,10 +63,8 @@ def write_outputs(
                 f"No VCF was written, since {count:,} genotypes are too many for one. "
                 "Read them with gpucnv.load(...).genotypes()."
             )
-    refined = _count_refined(tables["calls"]) if findings and "converged" in tables["calls"] else None
-    notes += [
-        f"{_DOUBTS[why]}: {count:,}." for why, count in (refined or {}).items() if count and why in _DOUBTS
-    ]
+    sampled = _count_sampled(tables["calls"]) if findings and "converged" in tables["calls"] else None
+    notes += [f"{text}: {sampled[why]:,}." for why, text in _DOUBTS.items() if sampled and sampled.get(why)]
     for name, table in tables.items():
         write_tsv(table, folder.staged / f"{name}.tsv")
 
@@ -79,7 +78,7 @@ def write_outputs(
         "probes": cohort and _count_probes(cohort),
         "samples": read | _quality_control(samples),
         "calls": _count_calls(tables["calls"]) if findings else None,
-        "refined": refined,
+        "sampled": sampled,
         "summary": analysis.summary,
         "notes": notes,
     }
@@ -137,13 +136,13 @@ def _count_calls(calls: pd.DataFrame) -> dict[str, dict[str, int]]:
     return {name: dict(each) for name, each in counts.items()}
 
 
-def _count_refined(calls: pd.DataFrame) -> dict[str, int]:
-    flag = calls["converged"].astype("boolean")
-    return {
-        "converged": int(flag.sum()),
-        "not_converged": int((~flag).sum()),
-        "unrefined": int(flag.isna().sum()),
-    }
+def _count_sampled(calls: pd.DataFrame) -> dict[str, int]:
+    converged = calls["converged"].astype("boolean")
+    flags = {"converged": converged, "not_converged": ~converged}
+    if "start_median" in calls:
+        unplaced = calls["start_median"].isna() | calls["end_median"].isna()
+        flags |= {"end_out_of_reach": unplaced & converged.notna(), "unrefined": converged.isna()}
+    return {name: int(flag.sum()) for name, flag in flags.items()}
 
 
 def _quality_control(samples: pd.DataFrame) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def segment(
     method, table = Bayes() if method is None else method, _checked_values(values)
     if not isinstance(method, Bayes):
         raise GpucnvError(f"method is {method!r}. Give a gpucnv.methods.Bayes(...), or leave it out.")
-    if events is not None and not (isinstance(events, int | np.integer) and 0 <= events <= MOST_EVENTS):
+    if events is not None and not (np.issubdtype(type(events), np.integer) and 0 <= events <= MOST_EVENTS):
         raise GpucnvError(f"events is {events!r}. Choose a whole number, 0 to {MOST_EVENTS}, or None.")
     (rows, n), room = table.shape, method.max_events if events is None else max(events, 1)
     if n * method.chains * method.kept * (8 * room + 12) > _MOST_BYTES:

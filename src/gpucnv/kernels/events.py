@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import logsumexp
+from jax.scipy.special import erfc, logsumexp
 from jax.scipy.stats import gamma, norm
 from jax.typing import ArrayLike
+
+# Further on the wrong side, the normal tail is too thin for single precision.
+_LEAST_LEAD = -8.0
 
 
 class Sums(NamedTuple):
@@ -59,13 +62,15 @@ class Limits(NamedTuple):
 class Prior(NamedTuple):
     """An amplitude is one of the (levels, windows) `levels`, plus normal noise of `amplitude_variance`.
 
-    So one level gives a normal prior, and no variance a discrete one. σ² is inverse gamma.
+    So one level gives a normal prior, and no variance a discrete one. With a `sign` it is half normal:
+    the one level is zero, and amplitudes lie on that side of it. σ² is inverse gamma.
     """
 
     levels: Any
     amplitude_variance: Any
     noise_shape: Any
     noise_scale: Any
+    sign: Any = None
 
 
 class Windows(NamedTuple):
@@ -106,11 +111,19 @@ def level_factors(inside: Sums, precision: jax.Array, prior: Prior) -> list[jax.
     """At each level, the log Bayes factor of an event with these sums. `precision` is 1 / σ²."""
     total, weight = precision * inside.total, precision * inside.weight
     shrinkage = 1 + weight * prior.amplitude_variance
+    if prior.sign is not None:
+        lead = signed_lead(total, shrinkage, prior)
+        return [lead**2 / 2 + jnp.log(erfc(-lead / math.sqrt(2)) / jnp.sqrt(shrinkage))]
     shared = prior.amplitude_variance * total**2
     return [
         ((shared + level * (2 * total - level * weight)) / shrinkage - jnp.log(shrinkage)) / 2
         for level in prior.levels
     ]
+
+
+def signed_lead(total: jax.Array, shrinkage: jax.Array, prior: Prior) -> jax.Array:
+    """How many SDs toward the prior's sign an amplitude's posterior would lie, were it free."""
+    return jnp.maximum(prior.sign * total * jnp.sqrt(prior.amplitude_variance / shrinkage), _LEAST_LEAD)
 
 
 def event_factor(inside: Sums, precision: jax.Array, prior: Prior) -> jax.Array:
@@ -135,5 +148,6 @@ def log_prior(prior: Prior, draw: Draw) -> jax.Array:
     """Of the amplitudes and σ². That of the ends is a constant."""
     around = norm.logpdf(draw.amplitude, prior.levels[:, None], jnp.sqrt(prior.amplitude_variance))
     amplitudes = jnp.where(prior.amplitude_variance > 0, logsumexp(around, axis=0), 0) - math.log(len(around))
+    amplitudes += math.log(2) * (prior.sign is not None)
     noise = gamma.logpdf(1 / draw.variance, prior.noise_shape, scale=1 / prior.noise_scale)
     return jnp.where(draw.stop > 0, amplitudes, 0).sum(axis=0) + noise - 2 * jnp.log(draw.variance)

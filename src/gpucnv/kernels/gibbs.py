@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.special import ndtri
+from jax.scipy.special import ndtr, ndtri
 from jax.typing import ArrayLike
 from numpyro.infer import MCMC
 from numpyro.infer.mcmc import MCMCKernel
@@ -21,6 +21,7 @@ from gpucnv.kernels.events import (
     look_up,
     misfit,
     side_by_side,
+    signed_lead,
 )
 from gpucnv.kernels.evidence import Placements, draw_placement, sum_placements
 from gpucnv.kernels.inverse_cdf import draw_edge, draw_row
@@ -107,7 +108,8 @@ class Gibbs(MCMCKernel):
 
         # Amplitudes are summed out here, which is right since a sweep draws them first.
         log_odds = importance(start, stop) - importance(draw.start, draw.stop)
-        accepted = self.redraw & (jnp.log(uniform[0, -1, _WINDOW.start]) < log_odds) | (draw.stop[0] == 0)
+        unplaced = draw.stop[0] == 0
+        accepted = unplaced | (self.redraw & (jnp.log(uniform[0, -1, _WINDOW.start]) < log_odds))
         start, stop = jnp.where(accepted, start, draw.start), jnp.where(accepted, stop, draw.stop)
         return draw._replace(start=start, stop=stop), uniform
 
@@ -179,9 +181,13 @@ def _sweep(problem: Problem, draw: Draw, uniform: jax.Array) -> Draw:
 
 def _draw_amplitudes(windows: Windows, draw: Draw, precision: jax.Array, uniform: jax.Array) -> jax.Array:
     inside, prior = windows.inside(draw.start, draw.stop), windows.prior
+    shrinkage = 1 + precision * inside.weight * prior.amplitude_variance
+    variance = prior.amplitude_variance / shrinkage
+    if prior.sign is not None:
+        lead = signed_lead(precision * inside.total, shrinkage, prior)
+        return prior.sign * jnp.sqrt(variance) * jnp.maximum(lead - ndtri(uniform[:, 1] * ndtr(lead)), 0)
     chances = jax.nn.softmax(jnp.stack(level_factors(inside, precision, prior), axis=1), axis=1)
     level = look_up(prior.levels, jax.vmap(draw_row)(chances, uniform[:, 0]))
-    variance = prior.amplitude_variance / (1 + precision * inside.weight * prior.amplitude_variance)
     mean = level + variance * precision * (inside.total - level * inside.weight)
     return mean + jnp.sqrt(variance) * ndtri(uniform[:, 1])
 

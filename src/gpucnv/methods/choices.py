@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.calls import CallFiles
 from gpucnv.methods.bayes import Bayes
@@ -76,9 +78,7 @@ def make_plan(
     chosen: dict[str, Any] = {}
     given = {**given, "caller": given["caller"] or (Imported.name if calls else None)}
     for step, methods in CHOICES.items():
-        if step == "refine" and not isinstance(given[step], Method | str):
-            if chosen["caller"].refines if given[step] is None else given[step]:
-                chosen[step] = _method(step, Refine.name, published=paper is not None)
+        if step == "refine":
             continue
         usual = chosen["caller"].genotyper if step == "genotyper" else methods[0].name
         choice = PAPERS.get(paper or "", {}).get(step, usual) if given[step] is None else given[step]
@@ -88,6 +88,13 @@ def make_plan(
         raise GpucnvError(f"--calls FILE {problem}.")
     if chosen["regions"] == OwnRegions() and not (calls or chosen["caller"]).has_loci:
         chosen["regions"] = Reciprocal()
+    refine = chosen["caller"].refines if given["refine"] is None else given["refine"]
+    if not isinstance(refine, bool | np.bool_ | Refine):
+        raise GpucnvError(f"refine is {refine!r}. Choose True, False or a gpucnv.methods.Refine(...).")
+    if refine:
+        chosen["refine"] = _method(
+            "refine", refine if isinstance(refine, Refine) else "refine", paper is not None
+        )
 
     by_method: dict[str, dict[str, Any]] = {
         method.name: {name: value for name, value in (shared or {}).items() if name in method.values()}
@@ -98,6 +105,10 @@ def make_plan(
         if name not in by_method:
             raise GpucnvError(f"Cannot set {key}. {_not_chosen(name, list(by_method))}")
         by_method[name][parameter] = value
+    if refine and not isinstance(refine, Refine) and isinstance(chosen["caller"], Bayes):
+        # A caller's priors and chains serve for its calls' intervals too.
+        values = chosen["caller"].with_settings(by_method[Bayes.name]).values()
+        chosen["refine"] = Refine(**{name: values[name] for name in Refine().values()})
     return Plan(**{step: method.with_settings(by_method[method.name]) for step, method in chosen.items()})
 
 

@@ -25,6 +25,8 @@ from gpucnv.store.model import Model
 _LOCUS_PRIOR, _STEP_COST = -9.0, 1.0
 # Two calls are one unless the probes between them have this log-likelihood ratio against it.
 _GAP_COST, _SHORT_GAP = 5.0, 32
+# In log2: above the level of any copy number that the likelihood has.
+_AMPLIFIED = 1.6
 # What neighbours share is measured over the first number of probes, and has faded by the second.
 _SHORT_DRIFT, _LONG_DRIFT = 8, 256
 # On a sparse array, a CNV in this many clones may cover only about this share of them.
@@ -107,12 +109,19 @@ class Scales:
         near = np.flatnonzero(alike & (first[1:] > stop[:-1]) & (first[1:] - stop[:-1] <= longest_gap))
         if not len(near):
             return found
-        gaps = self._with_samples(found.iloc[near].assign(first=stop[near], stop=first[near + 1]))
-        gaps = self._weigh(gaps.assign(cn=gaps["ploidy"] + gaps["direction"]))
+        gaps = found.iloc[near].assign(first=stop[near], stop=first[near + 1])
+        between_gains = gaps["direction"].to_numpy() > 0
+        pieces = found.take(np.concatenate([near[between_gains], near[between_gains] + 1]))
+        asked = self._with_samples(pd.concat([gaps, pieces], ignore_index=True))
+        asked = self._weigh(asked.assign(cn=asked["ploidy"] + asked["direction"]))
+        gaps, lower = asked[: len(near)], asked["log2"].to_numpy()[len(near) :].reshape(2, -1).min(axis=0)
         # A piece that lies further off than it is long may be mere noise, so its gap must speak for it.
         shorter = np.minimum((stop - first)[near], (stop - first)[near + 1])
         joins = np.zeros(len(found), bool)
         joins[near + 1] = gaps["score"] > np.where(gaps["probes"] > shorter, 0, -_GAP_COST)
+        # Between two amplifications, what could pass for one copy more is a gap all the same.
+        level = gaps["log2"].to_numpy()[between_gains]
+        joins[near[between_gains] + 1] &= (lower < _AMPLIFIED) | (level > lower / 2)
         rules = {"sample": "first", "first": "min", "stop": "max", "direction": "first", "score": "max"}
         return found.groupby(np.cumsum(~joins)).agg(rules).reset_index(drop=True)
 

@@ -13,7 +13,7 @@ from gpucnv.store.blocks import in_batches, take
 
 # The grid of log σ² has steps of so many of its posterior SDs, and ends so many logs below every peak.
 _STEP, _DROP = 1.4, 4.5
-_MOST_NODES_AT_ONCE = 4
+_MOST_NODES_AT_ONCE, _SHORT = 4, 32
 # In logs: how far below its cost an event's Bayes factor must lie, for several not to win together either.
 HOPELESS = 1.5
 # The share of draws that Newton and Raftery imagine to come from the prior.
@@ -50,6 +50,8 @@ def exact_evidence(
     shape, scale = (each.astype(float)[:, None] for each in _null_posterior(windows))
     step, null_variance = _STEP / np.sqrt(shape), scale / shape
     origin = np.log(np.minimum(noise[:, None] ** 2 / null_variance, 1))
+    # In a short window the noise is a poor guess, and there may be a further peak past a valley.
+    floor = np.where(windows.rows <= _SHORT, windows.prior.noise_scale / shape[:, 0], np.inf)
     # Without events, the integral is a gamma function.
     null = np.vectorize(math.lgamma, otypes=[float])(shape) - shape * np.log(shape) - np.log(step)
     total, peak, best = np.full((3, *counts.shape), -np.inf)
@@ -68,7 +70,10 @@ def exact_evidence(
             peak[growing] = np.maximum(peak[growing], terms.max(axis=1))
             total[growing] = np.logaddexp(total[growing], np.logaddexp.reduce(terms, axis=1))
             bar = np.maximum(peak[growing] - _DROP, peak[growing, 1:].max(axis=1, keepdims=True) - margin)
-            growing, node = growing[(terms[:, -1] > bar)[:, 1:].any(axis=1)], nodes[-1] + direction
+            more = (terms[:, -1] > bar)[:, 1:].any(axis=1) | (
+                (variance[:, -1] > floor[growing]) & (direction < 0)
+            )
+            growing, node = growing[more], nodes[-1] + direction
     total[:, :1], best[:, :1] = 0, null_variance
     return Evidence(total, np.sqrt(np.where(np.isfinite(best), best, null_variance)))
 
@@ -95,9 +100,11 @@ def stepwise_evidence(windows: Windows, noise: NDArray, event_cost: float, sampl
 def estimated_evidence(windows: Windows, noise: NDArray, names: NDArray, sampler: Sampler) -> Evidence:
     """From the likelihoods of each number's draws."""
     fits = np.isfinite(log_counts(windows, sampler))
+    edges, room = windows.sums.total.shape[1], fits.shape[1] - 1
     marginal, found = np.full(fits.shape, -np.inf), np.ones(fits.shape)
     for events, possible in enumerate(fits.T):
-        if len(some := np.flatnonzero(possible)):
+        listed = np.flatnonzero(possible)
+        for some in (listed[each] for each in sampler.groups(len(listed), edges, room) if len(listed)):
             draws = sampler.draws(take(windows, some), np.full(len(some), events), noise[some], names[some])
             marginal[some, events] = newton_raftery(draws.log_likelihood.reshape(len(some), -1))
             found[some, events] = draws.noise.mean(axis=(1, 2))

@@ -46,7 +46,7 @@ class Sampler:
         draws, thinning = self._run(windows, events, noise, names, 1), self.model.second_try
         found = draws.noise.mean(axis=(1, 2))
         misguided = (events > 0) & (2 * np.abs(np.log(found / noise)) > _GUESS_ERROR)
-        if len(again := np.flatnonzero(misguided | ~draws.converged & (thinning > 1))):
+        if len(again := np.flatnonzero(misguided | (~draws.converged & (thinning > 1)))):
             better = self._run(*take((windows, events, found, names), again), thinning)
             for old, new in zip(draws, better, strict=True):
                 old[again] = new

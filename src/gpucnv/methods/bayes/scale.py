@@ -11,7 +11,7 @@ from gpucnv.methods.bayes.model import EventModel
 
 Model = TypeVar("Model", bound=EventModel)
 # On arrays, zero copies lies anywhere from -1.5 to -6. Below the knee, values count by their logarithm.
-_KNEE, _BEND = -1.0, 0.25
+_KNEE, _BEND, _LOWEST = -1.0, 0.25, -8.0
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class EvenScale:
         if self.depth or not self.robust:
             return to_log2(values, self.depth)
         return np.where(
-            values < _KNEE, _KNEE - _BEND * np.expm1(np.minimum((_KNEE - values) / _BEND, 4)), values
+            values < _KNEE,
+            _KNEE - np.minimum(_BEND * np.expm1((_KNEE - values.clip(min=_LOWEST)) / _BEND), _KNEE - _LOWEST),
+            values,
         )
 
     def of_model(self, model: Model) -> Model:

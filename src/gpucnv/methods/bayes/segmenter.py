@@ -93,22 +93,21 @@ class Segmenter:
 
     def _choose(self, series: SampleSeries, frames: Frames) -> tuple[Frames, Chosen]:
         """The windows that have events, from most to fewest, so that a batch's are alike."""
-        if self.method.evidence == "exact":
-            parts = spans(len(frames.first), _WEIGHED_AT_ONCE // self.method.window) or [slice(0)]
-            frames = take(
-                frames, np.concatenate([self._hopeful(series, take(frames, some)) for some in parts])
-            )
-            parts = spans(len(frames.first), _WEIGHED_AT_ONCE // self.method.window) or [slice(0)]
-        else:
-            parts = self.sampler.groups(len(frames.first), self.method.window, self.method.max_events)
+        method = self.method
+
+        def parts(frames: Frames) -> list[Frames]:
+            return [
+                take(frames, some)
+                for some in spans(len(frames.first), _WEIGHED_AT_ONCE // method.window) or [slice(0)]
+            ]
+
+        if method.evidence == "exact":
+            frames = take(frames, np.concatenate([self._hopeful(series, each) for each in parts(frames)]))
         chosen = Chosen(
-            *map(
-                np.concatenate, zip(*(self._weigh(series, take(frames, some)) for some in parts), strict=True)
-            )
+            *map(np.concatenate, zip(*(self._weigh(series, each) for each in parts(frames)), strict=True))
         )
-        return take(
-            (frames, chosen), np.argsort(-chosen.events, kind="stable")[: np.count_nonzero(chosen.events)]
-        )
+        order = np.argsort(-chosen.events, kind="stable")
+        return take((frames, chosen), order[: np.count_nonzero(chosen.events)])
 
     def _hopeful(self, series: SampleSeries, frames: Frames) -> NDArray[np.bool_]:
         """One sum shows that most windows have no event large enough to be a call."""

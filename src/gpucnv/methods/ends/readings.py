@@ -73,8 +73,10 @@ class CarrierReader:
             if not (ours := kinds == kind).any():
                 continue
             design, again = baseline.design(self.panel), stale[ours[stale]]
-            signal = pad(of_panel[ours[stale]], len(design.noise), axis=1) + old[again] @ design.terms.T
-            new[again], probe_noise[again] = in_batches(fit_rows, _BATCH, (signal,), design)
+            # The factors' first loadings stand, unless the non-carriers correct them.
+            signal = pad(of_panel[ours[stale]], len(design.noise), axis=1) + old[again, :1]
+            fitted, probe_noise[again] = in_batches(fit_rows, _BATCH, (signal,), design)
+            new[again] = np.c_[fitted[:, 0], fitted[:, 1:] + old[again, 1:]]
             cells = np.flatnonzero(np.isin(at, again, kind="table"))
             value[cells] += np.einsum("ct,ct->c", (old - new)[at[cells]], baseline.terms[sample[cells]])
 

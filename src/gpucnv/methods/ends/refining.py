@@ -8,25 +8,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.methods.bayes.draws import QUANTILES
 from gpucnv.methods.bayes.factors import exact_evidence
 from gpucnv.methods.bayes.model import EventModel, make_limits
 from gpucnv.methods.bayes.sampling import Sampler, seed_names
 from gpucnv.methods.bayes.scale import EvenScale
 from gpucnv.methods.ends.call_windows import read_windows
+from gpucnv.methods.ends.neighbours import as_events, name_events
 from gpucnv.methods.ends.readings import CarrierReader, in_groups
 from gpucnv.methods.ends.surroundings import (
-    FURTHEST_REACH,
     INTERVALS,
     Surroundings,
     in_bases,
     widening,
-    within_chromosomes,
 )
 from gpucnv.methods.grading import drift_variance
-from gpucnv.methods.steps import ENDS, Called, Study, ends_of
-from gpucnv.store.blocks import Arrays, take
+from gpucnv.methods.steps import ENDS, Called, Study
+from gpucnv.store.blocks import Arrays, Runner, take
 from gpucnv.store.model import Correction
 
 AMPLITUDES = [f"amplitude_{label}" for label in QUANTILES]
@@ -53,36 +51,43 @@ class Refine(EventModel):
         """The same rows with the columns `REFINED`, which are missing where a call has no signal."""
         assert called.model
         calls, correction = called.calls, called.model.correction
-        solid = calls[(calls["direction"] != 0) & (calls["stop"] > calls["first"])][["sample", *ENDS]]
-        solid = within_chromosomes(
-            solid.astype(np.int64).sort_values("first", kind="stable"), correction.layout
-        )
-        found = self._place(_between_neighbours(solid), correction, study) if len(solid) else pd.DataFrame()
+        solid = calls[(calls["direction"] != 0) & (calls["stop"] > calls["first"])]
+        solid = solid[["sample", *ENDS, "direction", "cn"]].astype(np.int64)
+        found = self._intervals(solid, correction, study) if len(solid) else pd.DataFrame()
         found = found.reindex(index=calls.index, columns=list(REFINED)).astype(REFINED)
         # The chains that made a call must have converged too.
         found["converged"] &= calls.get("converged", True)
         return replace(called, calls=calls.assign(**found))
 
-    def _place(self, calls: pd.DataFrame, correction: Correction, study: Study) -> pd.DataFrame:
-        runner, scale = study.runner, EvenScale(correction.depth, self.robust)
-        reader, names = CarrierReader.of(study.cohort, correction, calls), study.cohort.samples["sample"]
-        work = _Refiner(
-            reader, Sampler.on(runner.device, scale.of_model(self)), scale, calls, names.to_numpy(object)
+    def _intervals(self, calls: pd.DataFrame, correction: Correction, study: Study) -> pd.DataFrame:
+        scale, layout = EvenScale(correction.depth, self.robust), correction.layout
+        sampler = Sampler.on(study.runner.device, scale.of_model(self))
+        reader, names = CarrierReader.of(study.cohort, correction, calls), name_events(calls, layout)
+        refiner = _Refiner(reader, sampler, scale, study.cohort.samples["sample"].to_numpy(object))
+        events = as_events(calls, names, layout)
+        placed = refiner.place(events, events.index, study.runner)
+
+        # Where ends have grown until they meet, the calls were pieces of one CNV.
+        medians = placed[placed["log_bayes_factor"] > _CLEAR].reindex(events.index)
+        grown = events.assign(
+            first=np.fmin(events["first"], medians["start_median"]),
+            stop=np.fmax(events["stop"], medians["stop_median"]),
         )
-
-        def place(index: pd.Index, reach: int) -> pd.DataFrame:
-            step = runner.step("Refining", correction.step, self, calls.reset_index(), reach)
-            groups = in_groups(
-                calls.loc[index], np.full(len(index), 4 * reach), _SLOTS_AT_ONCE, correction.layout
+        wholes = name_events(grown, layout)
+        if wholes.duplicated().any():
+            names = names.map(wholes)
+            events = as_events(calls, names, layout)
+            joined = events.index[events.index.isin(wholes[wholes.duplicated()])]
+            placed = pd.concat(
+                [placed.drop(joined, errors="ignore"), refiner.place(events, joined, study.runner)]
             )
-            return runner.map_blocks(partial(work, reach), groups, step).table("calls").set_index("call")
 
-        placed = widening(place, calls.index)
+        placed = placed.join(events, how="inner")
         amplitudes = placed[AMPLITUDES].to_numpy()
         if self.robust and self.amplitude_sd:
-            amplitudes = _widened(amplitudes, placed.join(calls), correction)
+            amplitudes = _widened(amplitudes, placed, correction)
         placed[AMPLITUDES] = scale.to_log2(amplitudes)
-        return placed.assign(**in_bases(placed, study.cohort))
+        return placed.assign(**in_bases(placed, study.cohort)).reindex(names).set_axis(names.index)
 
 
 @dataclass(frozen=True)
@@ -90,16 +95,37 @@ class _Refiner:
     reader: CarrierReader
     sampler: Sampler
     scale: EvenScale
-    calls: pd.DataFrame
     names: NDArray
 
-    def __call__(self, reach: int, group: pd.Index) -> Arrays:
-        calls, sampler = self.calls.loc[group], self.sampler
-        read = read_windows(calls, Surroundings.of(calls, reach), self.calls, self.reader, self.scale)
+    def place(self, events: pd.DataFrame, index: pd.Index, runner: Runner) -> pd.DataFrame:
+        """The ends, in rows, and the amplitudes of some of the events."""
+        correction = self.reader.correction
+        inputs = correction.step, self.sampler.model, self.reader.changed, events.reset_index()
+
+        def within(index: pd.Index, reach: int) -> pd.DataFrame:
+            step = runner.step("Refining", *inputs, index.to_numpy(), reach)
+            slots = np.full(len(index), 4 * reach)
+            groups = in_groups(events.loc[index], slots, _SLOTS_AT_ONCE, correction.layout)
+            return (
+                runner.map_blocks(partial(self._sample, events, reach), groups, step)
+                .table("calls")
+                .set_index("call")
+            )
+
+        return widening(within, index)
+
+    def _sample(self, events: pd.DataFrame, reach: int, group: pd.Index) -> Arrays:
+        calls, sampler = events.loc[group], self.sampler
+        read = read_windows(calls, Surroundings.of(calls, reach), events, self.reader, self.scale)
         calls, read = calls[read.noise > 0], take(read, read.noise > 0)
         around = Surroundings.of(calls, reach)
         limits = make_limits(around.slots, 1, *np.array(around.ranges())[..., None])
         windows = sampler.model.windows(read.values, read.noise, limits, read.weights)
+        if not any(sampler.model.amplitudes):
+            # Otherwise a loss nearby could pass for a gain's ends.
+            windows = windows._replace(
+                prior=windows.prior._replace(sign=calls["direction"].to_numpy(np.float32))
+            )
         evidence = exact_evidence(windows, read.noise, sampler)
 
         names = seed_names(self.names[calls["sample"]], calls["first"], calls["stop"])
@@ -115,17 +141,6 @@ class _Refiner:
         }
         found = around.in_rows(found).assign(**facts)
         return {"calls": found.assign(cramped=found["cramped"] & (found["log_bayes_factor"] > _CLEAR))}
-
-
-def _between_neighbours(calls: pd.DataFrame) -> pd.DataFrame:
-    """Events do not overlap, so an end may move up to the sample's next call, and no further."""
-    ends, sample = ends_of(calls), calls["sample"].to_numpy()
-    floor, ceiling = (calls[name].to_numpy(copy=True) for name in ("floor", "ceiling"))
-    call, other = overlapping_rows(ends + np.array([-1, 1]) * FURTHEST_REACH, ends, sample, sample)
-    before, after = (ends[other] < ends[call]).all(axis=1), (ends[other] > ends[call]).all(axis=1)
-    np.maximum.at(floor, call[before], np.minimum(ends[other, 1], ends[call, 0])[before])
-    np.minimum.at(ceiling, call[after], np.maximum(ends[other, 0], ends[call, 1])[after])
-    return calls.assign(floor=floor, ceiling=ceiling)
 
 
 def _widened(amplitudes: NDArray, calls: pd.DataFrame, correction: Correction) -> NDArray:

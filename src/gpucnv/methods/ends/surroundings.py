@@ -121,23 +121,30 @@ def widening(place: Callable[[pd.Index, int], pd.DataFrame], index: pd.Index) ->
 
 def in_bases(placed: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
     """The `INTERVALS`, from rows. A true end may lie anywhere between two probes, or within a long one."""
-    starts, stops = (
-        placed[[f"{end}_{label}" for label in QUANTILES]].dropna().astype(np.int64)
-        for end in ("start", "stop")
-    )
+    return _starts(placed, cohort).join(_ends(placed, cohort), how="outer").astype("Int64")
 
-    median, low, high = starts.to_numpy().T
-    first_of_all = low == np.array([contig.first for contig in cohort.contigs])[cohort.contig_of(low)]
-    (median, low, before, _), (_, _, _, high) = _places(cohort, median, low, low - ~first_of_all, high)
-    starts[:] = np.c_[
-        median, np.where(first_of_all, 0, np.minimum(before + 1, low)), np.maximum(high - 1, median)
-    ]
 
-    median, low, high = stops.to_numpy().T - 1
-    last_of_all = high + 1 == np.array([contig.stop for contig in cohort.contigs])[cohort.contig_of(high)]
-    (_, _, _, low), (median, high, after, _) = _places(cohort, median, high, high + ~last_of_all, low)
-    stops[:] = np.c_[median, np.minimum(low + 1, median), np.max([median, high, after - 1], axis=0)]
-    return starts.astype("Int64").join(stops.astype("Int64"), how="outer").set_axis(INTERVALS, axis=1)
+def _starts(placed: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    rows = placed[["start_median", "start_low", "start_high"]].dropna().astype(np.int64)
+    median, earliest, latest = rows.to_numpy().T
+    previous = _beside(earliest, -1, cohort)
+    starts, ends = _places(cohort, median, earliest, previous, latest)
+    low = np.where(previous == earliest, 0, np.minimum(starts[2] + 1, starts[1]))
+    return rows.assign(start_median=starts[0], start_low=low, start_high=np.maximum(ends[3] - 1, starts[0]))
+
+
+def _ends(placed: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    rows = placed[["stop_median", "stop_low", "stop_high"]].dropna().astype(np.int64)
+    median, earliest, latest = rows.to_numpy().T - 1
+    starts, ends = _places(cohort, median, earliest, latest, _beside(latest, 1, cohort))
+    low, high = np.minimum(starts[1] + 1, ends[0]), np.max([ends[0], ends[2], ends[3] - 1], axis=0)
+    return pd.DataFrame({"end_median": ends[0], "end_low": low, "end_high": high}, rows.index)
+
+
+def _beside(rows: Integers, step: int, cohort: Cohort) -> Integers:
+    """Each probe's neighbour on its chromosome, or else itself."""
+    other = (rows + step).clip(0, cohort.n_probes - 1)
+    return np.where(cohort.contig_of(other) == cohort.contig_of(rows), other, rows)
 
 
 def _places(cohort: Cohort, *rows: Integers) -> tuple[Integers, Integers]:
