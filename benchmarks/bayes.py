@@ -121,7 +121,7 @@ def intervals(options):
                 (gpucnv.simulate(folder / "spiked", into=real, seed=seed), real) for seed in options.seeds
             )
             _hold_to_truth("spiked", pairs, folder / "out")
-            shares = np.repeat([1, 0.3, 0.1, 0.03], 3)
+            shares = np.repeat([1, 0.5, 0.2, 0.1, 0.03], 3)
             thinned = pd.concat(
                 thinned_deletion(options.data, shares, folder, seed) for seed in options.seeds
             )

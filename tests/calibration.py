@@ -92,19 +92,19 @@ def cbs_fitted(values, out):
 
 
 def thinned_deletion(data, shares, out, seed):
-    """A 12 kb deletion that NA19210 alone has, refined in copies that keep these shares of the reads."""
+    """A 12 kb deletion that NA19210 alone has, refined with these shares of that sample's reads."""
     table = pd.read_csv(data / "depth-genomes/depth.tsv.gz", sep="\t").query("62e6 <= start < 67e6")
-    depth, rng = table.iloc[:, 3:], np.random.default_rng(seed)
-    reads = np.rint(depth["NA19210"].fillna(0) * _READS_PER_DEPTH).astype(int)
-    thinned = {
-        f"thinned{at}": rng.binomial(reads, share) / _READS_PER_DEPTH for at, share in enumerate(shares)
-    }
-    table.assign(**thinned).to_csv(out / "depth.tsv", sep="\t", index=False)
-    calls = pd.DataFrame(
-        {"sample": list(thinned), "chrom": "chr1", "start": 64_374_000, "end": 64_386_000, "cn": 1}
+    reads, rng = np.rint(table["NA19210"] * _READS_PER_DEPTH).astype(int), np.random.default_rng(seed)
+    call = pd.DataFrame(
+        [{"sample": "NA19210", "chrom": "chr1", "start": 64_374_000, "end": 64_386_000, "cn": 1}]
     )
-    refined = gpucnv.run(out / "depth.tsv", out / "out", calls=calls, refine=True, signal="depth").calls
-    width = refined["start_high"] - refined["start_low"] + refined["end_high"] - refined["end_low"]
-    return refined.assign(
-        share=shares, ends=width / 2, amplitude=refined["amplitude_high"] - refined["amplitude_low"]
-    )
+    rows = []
+    for at, share in enumerate(shares):
+        path = out / f"depth-{seed}-{at}.tsv"
+        table.assign(NA19210=rng.binomial(reads, share) / _READS_PER_DEPTH).to_csv(
+            path, sep="\t", index=False
+        )
+        rows.append(gpucnv.run(path, out / "out", calls=call, refine=True, signal="depth").calls)
+    refined = pd.concat(rows, ignore_index=True).assign(share=shares)
+    width = {name: refined[f"{name}_high"] - refined[f"{name}_low"] for name in (*PLACE, "amplitude")}
+    return refined.assign(ends=(width["start"] + width["end"]) / 2, amplitude=width["amplitude"])
