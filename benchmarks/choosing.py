@@ -23,7 +23,6 @@ METHODS = [
     {"paper": "marioni"},
     {"paper": "marioni", "caller": "cnvfinder"},
     {"paper": "park"},
-    {"paper": "zhang"},
 ]
 
 
