@@ -259,6 +259,9 @@ def test_diagnostics_of_constant_drifting_and_free_chains():
     chains = [np.full((4, 200), 7.0), np.arange(4.0)[:, None] + 0 * free, free + np.linspace(0, 3, 200), free]
     r_hat, ess = diagnose(np.array(chains))
     assert (r_hat <= 1.05).tolist() == (ess >= 100).tolist() == [True, False, False, True]
+    one_stray_draw = np.full((1, 4, 200), 7.0)
+    one_stray_draw[0, 1, 50] = 8
+    assert diagnose(one_stray_draw)[1] > 700
 
 
 def test_newton_and_rafterys_estimate():
