@@ -9,6 +9,8 @@ from benchmarks.setting import keep_to_cores
 # Speed goes first: a command's peak memory is never reported as less than that of the process starting it.
 SECTIONS = {
     "speed": ("speed", "measure"),
+    "reading": ("files", "reading"),
+    "export": ("files", "exporting"),
     "regions": ("population", "regions"),
     "sampler": ("bayes", "speed"),
     "association": ("population", "association"),
@@ -51,4 +53,5 @@ def main():
             getattr(importlib.import_module(f"benchmarks.{module}"), function)(options)
 
 
-main()
+if __name__ == "__main__":
+    main()

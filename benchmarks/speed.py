@@ -12,7 +12,6 @@ from typing import NamedTuple
 from benchmarks.peers import ask
 from benchmarks.setting import scratch
 from gpucnv.simulation.cohorts import simulate
-from gpucnv.simulation.files import write_wide_table
 
 PROBES, SAMPLES = 550_000, 200
 REPEATS = 3
@@ -28,7 +27,6 @@ def measure(options):
     with scratch() as folder:
         simulation = simulate(folder, probes=PROBES, samples=SAMPLES, seed=options.seeds[0])
         _main_job(simulation, options.peer_samples)
-        _text_import(simulation, folder / "wide.tsv")
     print(f"--help: {_warm('--help', writes=False).seconds:.2f} s")
     if options.data is None:
         print("HapMap skipped: GPUCNV_DATA is not set.")
@@ -52,12 +50,6 @@ def _main_job(simulation, peer_samples):
         print(
             f"DNAcopy: {scaled:,.0f} s, scaled from the first {peer_samples} samples: {scaled / seconds:.0f}×"
         )
-
-
-def _text_import(simulation, path):
-    write_wide_table(simulation.cohort.signal, simulation.probes, list(simulation.samples["sample"]), path)
-    megabytes, (seconds, gibibytes) = path.stat().st_size / 1e6, _warm("import", path)
-    print(f"Import of {megabytes:.0f} MB of text: {megabytes / seconds:.0f} MB/s, {gibibytes:.2f} GiB")
 
 
 def _warm(*arguments, writes=True):

@@ -17,7 +17,8 @@ def not_autosomes(names, **options):
 def test_spellings_of_one_contig_share_a_key():
     assert {contig_key(name) for name in ["1", "chr1", "Chr01", " 1 ", "1.0"]} == {"1"}
     assert {contig_key(name) for name in ["M", "chrM", "mt"]} == {"MT"}
-    assert contig_key("NC_000001.10") != contig_key("NC_000001.1")
+    assert contig_key("NC_037328.10") != contig_key("NC_037328.1")
+    assert [contig_key(f"NC_0000{number}.11") for number in ("01", "23")] == ["1", "X"]
 
 
 def test_genome_order():

@@ -11,8 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats import assembly, spools, streaming
-from gpucnv.formats.importing import input_key, read
+from gpucnv.formats import streaming
+from gpucnv.formats.inputs import input_key
+from gpucnv.formats.signal import assembly, spools
+from gpucnv.formats.signal.importing import read
 from gpucnv.store.arrays import read_array
 
 NAN = np.nan
@@ -117,7 +119,7 @@ MISTAKES = {
     "line 1: no column of signal": "Name\tChr\tPosition\tPFB\na\t1\t5\t0.5\n",
     "line 3: the probe ends before it starts": "chrom\tstart\tend\ts\n1\t5\t9\t-0.1\n1\t9\t5\t0.1\n",
     "has no probe with a chromosome": "chrom\tpos\ts\n0\t5\t-0.1\n",
-    "suggests a row per sample": "SNP Name\tSample ID\tChr\tPosition\tLog R Ratio\na\ts\t1\t5\t0.1\n",
+    "suggests a row per sample": "SNP Name\tSample ID\tChr\tPosition\tX\na\ts\t1\t5\t0.1\n",
     "'depth' is a measurement": "chrom\tstart\tend\tdepth\tlog2\n1\t5\t9\t30\t-0.1\n",
 }
 
@@ -238,7 +240,7 @@ def test_repeated_probe_names_are_paired_by_position(save):
         ("probe,chrom,pos,007\na,1,100,-0.1\n", "sample name 007 is repeated"),
         ("probe,chrom,pos,t\nz,1,100,-0.1\n", "shares 0 of its 1 probes"),
         ("probe,chrom,pos,t\na,1,777,-0.1\n", "different builds"),
-        ("probe,chrom,pos,t\na,1,100,250\n", "one kind of signal"),
+        ("probe,chrom,pos,t\na,1,100,250\nc,2,50,99\n", "one kind of signal"),
     ],
 )
 def test_files_that_do_not_belong_together(save, second, message):

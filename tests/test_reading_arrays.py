@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.arrays import from_arrays
+from gpucnv.formats.signal.arrays import from_arrays
 from gpucnv.store.arrays import read_array
 
 RNG = np.random.default_rng(0)

@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from gpucnv.api import Demo, demo, load, run
     from gpucnv.associating import Association, Components, associate, pca
     from gpucnv.comparing import Comparison, compare
-    from gpucnv.formats.arrays import from_arrays
-    from gpucnv.formats.importing import read
+    from gpucnv.exporting import Export, export
+    from gpucnv.formats.signal.arrays import from_arrays
+    from gpucnv.formats.signal.importing import read
     from gpucnv.methods.bayes.posterior import Posterior
     from gpucnv.segmenting import segment
     from gpucnv.simulation.cohorts import Simulation, simulate
@@ -25,6 +26,7 @@ __all__ = [
     "Comparison",
     "Components",
     "Demo",
+    "Export",
     "GpucnvError",
     "Posterior",
     "Result",
@@ -33,6 +35,7 @@ __all__ = [
     "associate",
     "compare",
     "demo",
+    "export",
     "from_arrays",
     "load",
     "methods",
@@ -48,8 +51,9 @@ _HOMES = {
     "api": ("Demo", "demo", "load", "run"),
     "associating": ("Association", "Components", "associate", "pca"),
     "comparing": ("Comparison", "compare"),
-    "formats.arrays": ("from_arrays",),
-    "formats.importing": ("read",),
+    "exporting": ("Export", "export"),
+    "formats.signal.arrays": ("from_arrays",),
+    "formats.signal.importing": ("read",),
     "methods.bayes.posterior": ("Posterior",),
     "segmenting": ("segment",),
     "simulation.cohorts": ("Simulation", "simulate"),

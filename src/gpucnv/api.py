@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import pandas as pd
+
 from gpucnv.comparing import Comparison, compare
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.assembly import check_options
 from gpucnv.formats.calls import CallSource, open_calls
 from gpucnv.formats.inputs import Inputs, as_paths, input_paths
+from gpucnv.formats.maps import ProbeMap
 from gpucnv.formats.sheets import Sheet
+from gpucnv.formats.signal.assembly import check_options
+from gpucnv.formats.signal.sources import InMemory, is_in_memory
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.store.arrays import PathLike, Progress
 from gpucnv.store.cohort import Cohort
@@ -24,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    inputs: Cohort | Inputs | None = None,
+    inputs: "Cohort | InMemory | Inputs | None" = None,
     out: PathLike | None = None,
     *,
     calls: CallSource | None = None,
@@ -42,9 +46,10 @@ def run(
     device: str = "auto",
     progress: Progress | None = None,
     samples: Sheet | None = None,
-    probes: PathLike | None = None,
-    baf: PathLike | None = None,
+    probes: ProbeMap | None = None,
+    baf: PathLike | pd.DataFrame | None = None,
     signal: str | None = None,
+    invert: bool = False,
     build: str | None = None,
     sex_chromosomes: SexChromosomes = None,
     one_based: bool = False,
@@ -81,7 +86,7 @@ def run(
         "auto", "cpu" or "gpu".
     progress
         Called with a step's label, the amount done and the total.
-    samples, probes, baf, signal, build, sex_chromosomes, one_based
+    samples, probes, baf, signal, invert, build, sex_chromosomes, one_based
         As in `read`.
     """
     # JAX takes a second to import, which loading and comparing results can do without.
@@ -96,11 +101,12 @@ def run(
     choose_device(device)  # A missing GPU should not wait for a long import.
     check_options(signal, build, sex_chromosomes)
     reading = _given(samples=samples, probes=probes, baf=baf, signal=signal, build=build)
-    reading |= _given(sex_chromosomes=sex_chromosomes, one_based=one_based)
+    reading |= _given(sex_chromosomes=sex_chromosomes, one_based=one_based, invert=invert)
     chosen = {"waves": waves, "caller": caller, "regions": regions, "genotyper": genotyper, "refine": refine}
-    source: Cohort | list[Path] = []
+    source: Cohort | InMemory | list[Path] = []
     if inputs is not None or calls is None:
-        source = inputs if isinstance(inputs, Cohort) else input_paths(inputs or [])
+        is_read = isinstance(inputs, Cohort) or is_in_memory(inputs)
+        source = inputs if is_read else input_paths([] if inputs is None else inputs)  # type: ignore[assignment,arg-type]
 
     with nullcontext() if calls is None else open_calls(calls) as files:
         plan = make_plan(chosen, paper, settings or {}, files, _given(one_based=one_based, seed=seed))

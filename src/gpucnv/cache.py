@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gpucnv.formats.importing import read
-from gpucnv.formats.inputs import input_key, is_zarr
+from gpucnv.formats.inputs import input_key, is_cohort_store
+from gpucnv.formats.signal.importing import read
 from gpucnv.store.arrays import Progress, damaged, is_store
 from gpucnv.store.cohort import FORMAT, Cohort
 
@@ -19,7 +19,7 @@ def import_once(
     paths: list[Path], options: Mapping[str, Any], work: Path, progress: Progress | None
 ) -> Cohort:
     """Open a store, or import text unless an earlier run imported the same."""
-    if any(map(is_zarr, paths)):
+    if any(map(is_cohort_store, paths)):
         return read(paths, **options)
     store = work / COHORTS / f"{input_key(paths, **options)}.zarr"
     if store.exists() and not is_store(store, FORMAT):

@@ -25,13 +25,14 @@ class Device(StrEnum):
     gpu = "gpu"
 
 
-_INPUTS = "Signal files, a folder of them, or a cohort store."
+_INPUTS = "Signal files, a folder or list of them, or a cohort store."
 Inputs = Annotated[list[Path], Argument(metavar="INPUT", help=_INPUTS)]
 OutFolder = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder to write.")]
 Samples = Annotated[Path | None, Option(metavar="SHEET", help="A table with a sample column, or a .fam.")]
 Probes = Annotated[Path | None, Option(metavar="MAP", help="Probe positions, if the signal has none.")]
 Baf = Annotated[Path | None, Option(metavar="TABLE", help="B allele frequencies, laid out like the signal.")]
 Scale = Annotated[str | None, Option(metavar="log2|log10|linear|depth", help="What the values are.")]
+Invert = Annotated[bool, Option("--invert", help="The ratios are of reference to sample: a dye swap.")]
 Build = Annotated[str | None, Option(metavar="hg18|hg19|hg38", help="Places the pseudoautosomal regions.")]
 SexChromosomes = Annotated[str | None, Option(metavar="X,Y|none", help="The input's names for X and Y.")]
 ResultFolder = Annotated[Path, Argument(metavar="DIR", help="The folder of a finished run.")]
@@ -73,6 +74,7 @@ def run(
     probes: Probes = None,
     baf: Baf = None,
     signal: Scale = None,
+    invert: Invert = False,
     build: Build = None,
     sex_chromosomes: SexChromosomes = None,
     one_based: OneBased = False,
@@ -152,6 +154,7 @@ def import_(
     probes: Probes = None,
     baf: Baf = None,
     signal: Scale = None,
+    invert: Invert = False,
     build: Build = None,
     sex_chromosomes: SexChromosomes = None,
     one_based: OneBased = False,
@@ -279,6 +282,33 @@ def pca(
 
 
 @app.command()
+def export(
+    result: ResultFolder,
+    format: Annotated[
+        str,
+        Option(
+            metavar="FORMAT",
+            help="Calls: vcf, bed, seg, rawcnv or plink. Loci: genotypes or dosage. Signal: bedgraph.",
+        ),
+    ],
+    out: Annotated[
+        Path, Option("--out", "-o", metavar="PATH", help="A file, a folder, or the stem of PLINK's files.")
+    ],
+    sample: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")] = None,
+    all: Annotated[bool, Option("--all", help="Add failed samples and marked calls.")] = False,
+    force: Annotated[bool, Option("--force", help="Replace files that exist.")] = False,
+) -> None:
+    """Write a result in another tool's format."""
+    from gpucnv import terminal
+
+    with terminal.progress_bars() as progress:
+        written = gpucnv.export(
+            result, format, out, samples=sample or None, all=all, force=force, progress=progress
+        )
+    terminal.show_export(written)
+
+
+@app.command()
 def demo(out: OutFolder = Path("gpucnv-demo")) -> None:
     """Simulate a small cohort, run it and score the calls."""
     from gpucnv import terminal
@@ -296,7 +326,7 @@ def _setting(text: str) -> tuple[str, str]:
 
 
 def _reading(context: typer.Context) -> dict[str, Any]:
-    names = ("samples", "probes", "baf", "signal", "build", "sex_chromosomes", "one_based")
+    names = ("samples", "probes", "baf", "signal", "invert", "build", "sex_chromosomes", "one_based")
     return {name: context.params[name] for name in names}
 
 

@@ -13,7 +13,9 @@ from gpucnv.errors import GpucnvError
 from gpucnv.formats.calls import CallFiles
 from gpucnv.formats.calls.cohorts import read_without_signal
 from gpucnv.formats.calls.listing import CallList
-from gpucnv.formats.inputs import is_zarr
+from gpucnv.formats.inputs import is_cohort_store
+from gpucnv.formats.signal.importing import read
+from gpucnv.formats.signal.sources import InMemory
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.methods import Overlap
 from gpucnv.methods.choices import Plan
@@ -30,9 +32,12 @@ _FILE_OPTIONS = ("samples", "probes", "baf")
 
 @dataclass(frozen=True)
 class Job:
-    """`signal` is a cohort or its files, of which there may be none. `reading` has the options given."""
+    """`signal` is a cohort, data in memory, or files, of which there may be none.
 
-    signal: Cohort | list[Path]
+    `reading` has the options given.
+    """
+
+    signal: "Cohort | InMemory | list[Path]"
     calls: CallFiles | None
     plan: Plan
     reading: Mapping[str, Any]
@@ -47,12 +52,12 @@ class Job:
         if isinstance(self.signal, Cohort) and self._signal_options:
             option = next(iter(self._signal_options))
             raise GpucnvError(f"This cohort is already read. Give {option} to gpucnv.read instead.")
-        needs = [f"--{name}" for name in ("baf", "signal") if name in self.reading] + ["until"] * bool(
-            self.until
-        )
+        needs = [f"--{name}" for name in ("baf", "signal", "invert") if name in self.reading] + [
+            "until"
+        ] * bool(self.until)
         needs += [f"--genotyper {self.plan.genotyper.name}"] * (not isinstance(self.plan.genotyper, Overlap))
         needs += ["--refine"] * bool(self.plan.refine)
-        if needs and not self._paths:
+        if needs and not self._has_signal:
             raise GpucnvError(f"{needs[0]} needs the signal, and there are only calls. Give it as INPUT too.")
 
     def run(self, out: Path) -> Result:
@@ -72,12 +77,20 @@ class Job:
 
     @property
     def _paths(self) -> list[Path]:
-        return [self.signal.path] if isinstance(self.signal, Cohort) else self.signal
+        if isinstance(self.signal, Cohort):
+            return [self.signal.path]
+        return self.signal if isinstance(self.signal, list) else []
+
+    @property
+    def _has_signal(self) -> bool:
+        return bool(self._paths) or not isinstance(self.signal, list)
 
     @property
     def _signal_options(self) -> dict[str, Any]:
         """With a cohort that is already read, it is the other files whose starts count from 1."""
-        for_others = any(map(is_zarr, self._paths)) and (self.calls or self.plan.files() or self.annotate)
+        for_others = any(map(is_cohort_store, self._paths)) and (
+            self.calls or self.plan.files() or self.annotate
+        )
         return {
             name: value for name, value in self.reading.items() if not (name == "one_based" and for_others)
         }
@@ -85,12 +98,15 @@ class Job:
     def _cohort(self, work: Path) -> Cohort | None:
         if isinstance(self.signal, Cohort):
             return outlive_process(self.signal, work)
+        if not isinstance(self.signal, list):
+            return outlive_process(read(self.signal, **self.reading, progress=self.progress), work)
         return import_once(self.signal, self._signal_options, work, self.progress) if self.signal else None
 
     def _listed(self, sex_chromosomes: SexChromosomes) -> CallList | None:
-        return (
-            self.calls.read(self.plan.caller.values()["one_based"], sex_chromosomes) if self.calls else None
-        )
+        if not self.calls:
+            return None
+        values = self.plan.caller.values()
+        return self.calls.read(values["one_based"], sex_chromosomes, values["least_shift"])
 
     def _analyse(
         self, cohort: Cohort | None, annotations: list[Annotation], work: Path
@@ -117,7 +133,7 @@ class Job:
             "reading": {name: _describe_option(value) for name, value in self.reading.items()},
             "paper": self.paper,
             **steps,
-            **({} if self._paths else {"waves": None}),
+            **({} if self._has_signal else {"waves": None}),
             "annotate": [str(path.absolute()) for path in self.annotate],
             "controls": self.controls,
             "until": self.until,

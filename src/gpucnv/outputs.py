@@ -61,7 +61,7 @@ def write_outputs(
         if (count := int(np.prod(findings.genotypes.shape))) > MOST_VCF_GENOTYPES:
             notes.append(
                 f"No VCF was written, since {count:,} genotypes are too many for one. "
-                "Read them with gpucnv.load(...).genotypes()."
+                "If you need it, run gpucnv export --format genotypes."
             )
     sampled = _count_sampled(tables["calls"]) if findings and "converged" in tables["calls"] else None
     notes += [f"{text}: {sampled[why]:,}." for why, text in _DOUBTS.items() if sampled and sampled.get(why)]
@@ -75,6 +75,8 @@ def write_outputs(
         "parameters": parameters,
         "device": analysis.device,
         "seconds": {step: round(taken, 3) for step, taken in seconds.items()},
+        "input": cohort and {name: cohort.report.get(name) for name in ("formats", "signal")},
+        "genome": analysis.genome,
         "probes": cohort and _count_probes(cohort),
         "samples": read | _quality_control(samples),
         "calls": _count_calls(tables["calls"]) if findings else None,

@@ -36,6 +36,7 @@ class Analysis:
     findings: Findings | None
     seconds: dict[str, float]
     device: str
+    genome: dict[str, Any]
     summary: dict[str, Any]
     notes: list[str] = field(default_factory=list)
     steps: frozenset[Path] = frozenset()
@@ -92,6 +93,7 @@ def analyse(
         findings,
         runner.seconds,
         runner.device.device_kind,
+        cohort.describe(),
         summary,
         notes,
         frozenset(runner.folders),
@@ -117,4 +119,6 @@ def analyse_calls(
         called = plan.regions.find(called, ruler, roster)
     with runner.timed("genotype"):
         findings = without_signal(called, plan.genotyper, ruler, roster)
-    return Analysis(roster, None, None, findings, runner.seconds, "cpu", called.summary, called.notes)
+    return Analysis(
+        roster, None, None, findings, runner.seconds, "cpu", ruler.describe(), called.summary, called.notes
+    )

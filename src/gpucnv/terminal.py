@@ -12,7 +12,7 @@ from gpucnv.store.folder import OUTPUTS
 from gpucnv.store.samples import examples
 
 if TYPE_CHECKING:
-    from gpucnv import Association, Cohort, Comparison, Components, Demo, Result, Simulation
+    from gpucnv import Association, Cohort, Comparison, Components, Demo, Export, Result, Simulation
 
 
 _BEST_LOCI = 10
@@ -104,6 +104,12 @@ def show_components(components: "Components", out: Path) -> None:
     people = _count(components.scores["fitted"].sum(), "unrelated person", "unrelated people")
     _say(f"Fitted on {people}. Variance: {shares}")
     _say(f"Every sample's scores are in {_short(out)}")
+
+
+def show_export(export: "Export") -> None:
+    calls = "" if export.calls is None else f"{_count(export.calls, 'call')} of "
+    _say(f"Wrote {calls}{_count(export.samples, 'sample')} to {examples(list(map(_short, export.files)))}")
+    _show_attention(export.notes)
 
 
 def show_demo(demo: "Demo") -> None:

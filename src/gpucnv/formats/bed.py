@@ -40,10 +40,10 @@ def list_intervals(path: Path, one_based: bool = False) -> pd.DataFrame:
     cells = first_line(path).split("\t")
     if len(cells) == 9 and not cells[1].isdecimal() and cells[3].isdecimal() and cells[4].isdecimal():
         return _genes(path)
-    table, has_header = open_intervals(path)
-    at = table.find(*NAME) if has_header else 3 if len(table.columns) > 3 else None
+    table = open_intervals(path)
+    at = table.find(*NAME) if table.has_header else 3 if len(table.columns) > 3 else None
     rows = Rows.of_table(table, {} if at is None else {"name": at}, {})
-    intervals = rows.with_intervals(one_based and has_header).frame
+    intervals = rows.with_intervals(one_based and table.has_header).frame
     if intervals.empty:
         raise table.error("no rows follow the header. List the intervals.")
     if at is not None:

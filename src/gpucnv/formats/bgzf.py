@@ -1,6 +1,8 @@
 """Blocked gzip with a tabix index, as the SAM, tabix and CSI specifications of hts-specs define them."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,7 +30,7 @@ class BgzfWriter:
         self._block_starts = [0]
 
     def write(self, text: bytes) -> None:
-        pending = memoryview(self._pending + text)
+        pending = memoryview(b"".join([self._pending, text]))
         whole = len(pending) - len(pending) % BLOCK
         for start in range(0, whole, BLOCK):
             self._write_block(pending[start : start + BLOCK])
@@ -50,6 +52,24 @@ class BgzfWriter:
         trailer = struct.pack("<II", isal_zlib.crc32(text), len(text))
         self._file.write(BLOCK_HEADER + struct.pack("<H", size - 1) + deflated + trailer)
         self._block_starts.append(self._block_starts[-1] + size)
+
+
+Output = BinaryIO | BgzfWriter
+
+
+@contextmanager
+def open_output(path: Path) -> Iterator[Output]:
+    """A file that is compressed if its name says so."""
+    with path.open("wb") as file:
+        if not is_compressed(path):
+            yield file
+            return
+        yield (blocked := BgzfWriter(file))
+        blocked.finish()
+
+
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in (".gz", ".bgz")
 
 
 def write_vcf_index(vcf: Path, records: pd.DataFrame) -> None:

@@ -22,6 +22,7 @@ SUMMARY_ROWS = 10
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
 _MISSING = {spelling.casefold() for spelling in MISSING}
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
+_NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,']*(e[-+]?\d+)?|inf(inity)?|∞)", re.IGNORECASE)
 _DECIMAL = re.compile(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+)?")
 
 
@@ -60,6 +61,11 @@ def parse_number(cell: str, decimal: str = ".") -> float:
         return float(cell.replace(",", ".").replace("−", "-").replace("∞", "inf"))
     except ValueError:
         raise ValueError("is not a number. Correct it, or write NA if it is missing") from None
+
+
+def is_number(cell: str) -> bool:
+    """Whether it is a number or missing, and not a word."""
+    return is_missing(cell) or _NUMBER.fullmatch(cell) is not None
 
 
 def parse_position(cell: str, decimal: str = ".") -> float:

@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.joining import MIN_SHARED
-from gpucnv.formats.layouts import GC, open_probe_table
+from gpucnv.formats.headings import GC
 from gpucnv.formats.maps import read_probes
-from gpucnv.formats.probes import pair
+from gpucnv.formats.probe_rows import open_probe_table
+from gpucnv.formats.probes import MIN_SHARED, pair
 from gpucnv.store.arrays import read_array
 from gpucnv.store.cohort import Cohort
 

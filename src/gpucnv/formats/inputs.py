@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from gpucnv.errors import GpucnvError
-from gpucnv.formats.layouts import field_format, lists_probes, open_probe_table, sample_columns
-from gpucnv.formats.table import Table
+from gpucnv.errors import GpucnvError, line_error
+from gpucnv.formats.headings import file_type
+from gpucnv.formats.table import first_line
+from gpucnv.formats.text import decode, stream_lines
 from gpucnv.store.arrays import PathLike
 from gpucnv.store.cohort import FORMAT_VERSION
-from gpucnv.store.samples import examples
 
 Inputs = PathLike | Iterable[PathLike]
 
@@ -23,69 +23,83 @@ def as_paths(inputs: Inputs) -> list[Path]:
 
 
 def input_paths(inputs: Inputs) -> list[Path]:
-    if not (paths := as_paths(inputs)):
+    """The paths given, with each file that lists paths replaced by those."""
+    try:
+        paths = as_paths(inputs)
+    except TypeError:
+        raise GpucnvError(
+            f"Cannot read this {type(inputs).__name__}. Give paths, a DataFrame or an xarray object; "
+            "a bare matrix goes to gpucnv.from_arrays."
+        ) from None
+    if not paths:
         raise GpucnvError(
             "No input. Name a signal file, a folder of them or a cohort store, or give --calls."
         )
-    return paths
+    return [each for path in paths for each in _listed_in(path) or [path]]
 
 
-def is_zarr(path: Path) -> bool:
-    return (path / "zarr.json").exists()
+def is_vcf_zarr(path: Path) -> bool:
+    return (path / "variant_position").is_dir()
 
 
-def signal_tables(paths: list[Path], claimed: set[Path]) -> tuple[list[Table], list[str]]:
-    """The files named, and the folders' signal files that no option has `claimed`; and notes on the rest."""
-    tables, notes = [], []
-    for path in paths:
-        if not path.is_dir():
-            tables.append(open_probe_table(path))
-            continue
-        files = [file for file in files_in(path) if file.resolve() not in claimed]
-        found = _signal_among(files)
-        if not found:
-            raise GpucnvError(f"{path} holds no signal file. Name the files, or the folder that has them.")
-        tables += found
-        if others := sorted({file.name for file in files} - {table.path.name for table in found}):
-            notes.append(
-                f"Files in {path} that were not read as signal: {len(others):,} ({examples(others)})."
-            )
-    return tables, notes
-
-
-def input_key(inputs: Inputs, **options: Any) -> str:
-    """A hash of the reading options and of each file's path, size and time of change. No file is read."""
-    files = [options.pop(name, None) for name in ("samples", "probes", "baf")]
-    settings = sorted((name, value) for name, value in options.items() if value)
-    stamps = [_stamp(source) for source in (*input_paths(inputs), *files)]
-    return hashlib.sha256(repr((FORMAT_VERSION, stamps, settings)).encode()).hexdigest()[:32]
-
-
-def _stamp(source: PathLike | pd.DataFrame | None) -> object:
-    if source is None or isinstance(source, pd.DataFrame):
-        return None if source is None else source.to_csv(index=False)
-    path = Path(source).resolve()
-    if path.is_dir():
-        return [_stamp(file) for file in files_in(path)]
-    status = path.stat() if path.exists() else None
-    return str(path), status and (status.st_size, status.st_mtime_ns)
+def is_cohort_store(path: Path) -> bool:
+    return (path / "zarr.json").exists() and not is_vcf_zarr(path)
 
 
 def files_in(folder: Path) -> list[Path]:
     return sorted(file for file in folder.iterdir() if file.is_file() and not file.name.startswith("."))
 
 
-def _signal_among(files: list[Path]) -> list[Table]:
-    tables, unreadable = [], {}
-    for file in files:
-        try:
-            tables.append(open_probe_table(file))
-        except GpucnvError as error:
-            unreadable[file.suffix] = error
-    tables = list(filter(lists_probes, tables))
-    found = list(filter(field_format, tables)) or list(filter(sample_columns, tables))
-    # A picture may be passed over, but not a broken file that is named like the signal files.
-    for table in found:
-        if table.path.suffix in unreadable:
-            raise unreadable[table.path.suffix]
+def companions(folder: Path, suffix: str) -> list[Path]:
+    """The folder's .bim or .fam files, which say what the rows or columns of a bare matrix are."""
+    return sorted(file for file in folder.glob(f"[!.]*{suffix}*") if file_type(file) == suffix)
+
+
+def input_key(inputs: Inputs, **options: Any) -> str:
+    """A hash of the reading options and of each file's path, size and time of change."""
+    paths = input_paths(inputs)
+    files = [options.pop(name, None) for name in ("samples", "probes", "baf")]
+    settings = sorted((name, value) for name, value in options.items() if value)
+    folders = dict.fromkeys(path.parent for path in paths if path.is_file())
+    beside = [
+        file for folder in folders for suffix in (".bim", ".fam") for file in companions(folder, suffix)
+    ]
+    stamps = [_stamp(source) for source in (*paths, *files, *beside)]
+    return hashlib.sha256(repr((FORMAT_VERSION, stamps, settings)).encode()).hexdigest()[:32]
+
+
+def _stamp(source: PathLike | pd.DataFrame | None) -> object:
+    if source is None:
+        return None
+    if isinstance(source, pd.DataFrame):
+        return list(source), hashlib.sha256(pd.util.hash_pandas_object(source).to_numpy().data).hexdigest()
+    path = Path(source).resolve()
+    if path.is_dir():
+        files = sorted(filter(Path.is_file, path.rglob("*"))) if is_vcf_zarr(path) else files_in(path)
+        return list(map(_stamp, files))
+    status = path.stat() if path.exists() else None
+    return str(path), status and (status.st_size, status.st_mtime_ns)
+
+
+def _listed_in(path: Path) -> list[Path]:
+    """The paths in a list, which has one on each line. Any other file has none."""
+    try:
+        is_list = path.is_file() and _find_listed(path, first_line(path))
+    except GpucnvError:  # It is not text, which its own reader will say if that is wrong.
+        return []
+    found = []
+    for piece in stream_lines(path, 1 << 20) if is_list else ():
+        for number, line in enumerate(decode(path, piece).splitlines(), piece.first_line):
+            if line.strip() and not line.startswith("#"):
+                if (file := _find_listed(path, line)) is None:
+                    raise line_error(path, number, f"there is no file '{line[:200]}'. Correct this list.")
+                found.append(file)
     return found
+
+
+def _find_listed(listing: Path, line: str) -> Path | None:
+    """From the list's own folder, or else from the working folder."""
+    name = line.strip().strip('"')
+    places = (listing.parent / name, Path(name)) if name else ()
+    # Path.exists raises an error for a header that is too long to be a name.
+    return next(filter(os.path.exists, places), None)

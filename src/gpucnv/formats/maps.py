@@ -1,29 +1,58 @@
 """A table of probes alone: a map of their positions, or their GC content."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import zarr
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.joining import Joiner
-from gpucnv.formats.layouts import open_probe_table, probe_columns
+from gpucnv.formats.frames import columns_of
+from gpucnv.formats.headings import PROBE
+from gpucnv.formats.probe_rows import ProbeRows, open_probe_table, probe_columns
 from gpucnv.formats.probes import place
 from gpucnv.formats.table import Table
 from gpucnv.genome.chromosomes import SexChromosomes
+from gpucnv.store.arrays import PathLike
 from gpucnv.store.rulers import Probes, find_contigs
 
-
-def read_probes(table: Table, need_positions: bool, one_based: bool = False) -> pd.DataFrame:
-    """Whichever of ``probe chrom start end gc`` a table has."""
-    reader = Joiner(table.path.parent, scale=None, one_based=one_based, has_map=True, advance=lambda _: None)
-    return reader.read_probes(table, probe_columns(table, need_names=False, need_positions=need_positions))
+ProbeMap = PathLike | pd.DataFrame
 
 
-def read_map(path: Path, one_based: bool, build: str | None, sex_chromosomes: SexChromosomes) -> Probes:
-    probes = place(read_probes(open_probe_table(path), True, one_based)).probes
+def open_map(source: ProbeMap) -> Table:
+    """A BED's fourth column is the probe's name."""
+    table = open_probe_table(source if isinstance(source, pd.DataFrame) else Path(source), "probe map")
+    is_named_bed = not table.has_header and table.columns[1:4] == ("start", "end", "")
+    return (
+        replace(table, columns=(*table.columns[:3], "probe", *table.columns[4:])) if is_named_bed else table
+    )
+
+
+def read_probes(
+    table: Table, need_positions: bool, one_based: bool = False, wanted: pd.Series | None = None
+) -> pd.DataFrame:
+    """Whichever of ``probe chrom start end control gc`` a table has.
+
+    Of several columns of names, as GEO's platforms have, ``probe`` is that with most of the `wanted` names.
+    """
+    columns = probe_columns(table, need_positions=need_positions)
+    names = [at for at in dict.fromkeys(map(table.find, PROBE)) if at is not None]
+    if wanted is not None and len(names) > 1:
+        blocks = [block.text for block in columns_of(table, names, [], []).blocks()]
+        listed = [pd.concat([text.to_pandas() for text in column]) for column in zip(*blocks, strict=True)]
+        matches = dict(zip(names, (wanted.isin(column).sum() for column in listed), strict=False))
+        columns = replace(columns, name=max(names, key=lambda at: matches.get(at, 0)))
+    rows = ProbeRows(table, columns, one_based)
+    for block in rows.blocks():
+        rows.keep(block)
+    return rows.probes()
+
+
+def read_map(source: ProbeMap, one_based: bool, build: str | None, sex_chromosomes: SexChromosomes) -> Probes:
+    table = open_map(source)
+    probes = place(read_probes(table, True, one_based)).probes
     if probes.empty:
-        raise GpucnvError(f"{path} has no probe with a chromosome and a position. Check those columns.")
+        raise GpucnvError(f"{table.path} has no probe with a chromosome and a position. Check those columns.")
     start, end = (
         zarr.create_array({}, data=probes[name].to_numpy(), compressors=None) for name in ("start", "end")
     )

@@ -8,9 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from gpucnv.genome.chromosomes import contig_key, genome_order, is_unplaced, plain_name
+from gpucnv.genome.chromosomes import contig_key, genome_order, is_scaffold, is_unplaced, plain_name
 
 UNPLACED = -1
+# Two lists that share fewer probes than this are not from one array.
+MIN_SHARED = 0.5
+_NAMELESS = ("", ".")
 
 
 class Placement(NamedTuple):
@@ -31,12 +34,20 @@ def intervals(
 
 
 def place(probes: pd.DataFrame) -> Placement:
-    """Drop the unplaced probes, and sort the rest by contig, start, end and name.
+    """Drop the controls and the unplaced probes, and sort the rest by contig, start, end and name.
 
-    Of several spellings of one contig, the first in the input is kept.
+    Scaffolds count as unplaced, unless most probes lie on them. Of several spellings of one contig,
+    the first in the input is kept.
     """
+    if "control" in probes:
+        probes = probes.assign(start=probes["start"].mask(probes["control"], UNPLACED)).drop(
+            columns="control"
+        )
     codes, names = pd.factorize(probes["chrom"])
-    spellings = {contig_key(name): plain_name(name) for name in reversed(names) if not is_unplaced(name)}
+    scaffolds = np.array([*map(is_scaffold, names), False])
+    dropped = scaffolds & (scaffolds[codes].mean() < 0.5)
+    placed = [name for name, out in zip(names, dropped, strict=False) if not (out or is_unplaced(name))]
+    spellings = {contig_key(name): plain_name(name) for name in reversed(placed)}
     contigs = sorted(spellings.values(), key=genome_order)
     ranks = {contig_key(name): rank for rank, name in enumerate(contigs)}
     contig = np.array([*(ranks.get(contig_key(name), UNPLACED) for name in names), UNPLACED], np.int32)[codes]
@@ -57,14 +68,17 @@ def place(probes: pd.DataFrame) -> Placement:
 def pair(wanted: pd.DataFrame, offered: pd.DataFrame, repeats: bool = True) -> NDArray[np.int32]:
     """For each wanted probe, the row of the same probe among those offered, or -1.
 
-    Probes are paired by name if both lists have names, else by position. With `repeats`, the rows of
-    a repeated name are paired one to one in order of position; without, all are paired with the first.
+    Probes are paired by name if both lists have names, else by position. With `repeats`, a name that is
+    blank or repeated needs the same position too, and the rows that share both are paired one to one.
+    Without, all are paired with the first.
     """
     by_name = "probe" in wanted and "probe" in offered
     keys = [frame["probe"] if by_name else _position_keys(frame) for frame in (wanted, offered)]
     codes = pd.factorize(pd.concat(keys, ignore_index=True))[0]
-    ours, theirs = codes[: len(wanted)], codes[len(wanted) :]
     by_position = "start" in wanted and "start" in offered
+    if by_name and by_position and repeats:
+        codes = _told_apart(codes, wanted, offered)
+    ours, theirs = codes[: len(wanted)], codes[len(wanted) :]
     their_order = np.lexsort((offered["start"], theirs)) if by_position else np.argsort(theirs, kind="stable")
     counts = np.bincount(theirs, minlength=len(codes))
     occurrence = np.zeros(len(ours), np.intp)
@@ -84,6 +98,30 @@ def count_moved(ours: pd.DataFrame, theirs: pd.DataFrame, rows: NDArray[np.int32
     here, there = ours[rows >= 0], theirs.take(rows[rows >= 0])
     other_contig = _contig_keys(here).to_numpy() != _contig_keys(there).to_numpy()
     return int((other_contig | (here["start"].to_numpy() != there["start"].to_numpy())).sum())
+
+
+def count_repeated_names(probes: pd.DataFrame) -> int:
+    """How many rows have the name of an earlier one."""
+    if "probe" not in probes:
+        return 0
+    names = pa.array(probes["probe"][~probes["probe"].isin(_NAMELESS)])
+    return len(names) - pc.count_distinct(names).as_py()
+
+
+def _told_apart(codes: NDArray[np.intp], wanted: pd.DataFrame, offered: pd.DataFrame) -> NDArray[np.intp]:
+    """The codes of both lists' names, split by position where a name alone does not identify a probe."""
+    lists = list(zip(np.split(codes, [len(wanted)]), (wanted, offered), strict=True))
+    vague = np.zeros(len(codes), bool)
+    for own, frame in lists:
+        vague |= np.bincount(own, minlength=len(codes)) > 1
+        vague[own[frame["probe"].isin(_NAMELESS)]] = True
+    if not vague.any():
+        return codes
+    parts = [frame[vague[own]] for own, frame in lists]
+    keys = pd.concat([part["probe"].astype(str) + " " + _position_keys(part) for part in parts])
+    codes = codes.copy()
+    codes[vague[codes]] = len(codes) + pd.factorize(keys)[0]
+    return pd.factorize(codes)[0]
 
 
 def _ascend(contig: NDArray[np.int32], start: NDArray[np.int64]) -> bool:

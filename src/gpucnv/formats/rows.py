@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gpucnv.errors import line_error
 from gpucnv.formats.cells import SUMMARY_ROWS, column_key, is_summary
-from gpucnv.formats.layouts import CHROM
+from gpucnv.formats.headings import CHROM
 from gpucnv.formats.streaming import Columns
 from gpucnv.formats.table import Table, open_table
 from gpucnv.formats.text import decode, stream_lines
@@ -97,21 +97,16 @@ class Rows:
         return replace(self, frame=frame.assign(start=start, end=end))
 
 
-def open_intervals(path: Path) -> tuple[Table, bool]:
-    """The table, and whether it has a header. A BED has none, and its further columns are named ""."""
+def open_intervals(path: Path) -> Table:
+    """A BED has no header, and its further columns are named ""."""
     table = open_table(path, CHROM)
     if len(table.columns) < len(INTERVAL_COLUMNS) or not all(
         cell[:1].isdecimal() for cell in table.columns[1:3]
     ):
-        return table, True
+        return table
     if column_key(table.columns[0]) in ("", "locus"):
-        return table, True  # A matrix whose samples are numbered.
-    further = [""] * (len(table.columns) - len(INTERVAL_COLUMNS))
-    return replace(table, columns=(*INTERVAL_COLUMNS, *further), header_line=table.header_line - 1), False
-
-
-def first_rows(table: Table, count: int) -> list[list[str]]:
-    return [cells for _, cells in islice(chain.from_iterable(map(table.rows, table.stream(1 << 16))), count)]
+        return table  # A matrix whose samples are numbered.
+    return table.headed(*INTERVAL_COLUMNS)
 
 
 def line_of(table: Table, row: int) -> int:

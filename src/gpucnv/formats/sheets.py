@@ -8,7 +8,9 @@ import pandas as pd
 
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.cells import is_missing
+from gpucnv.formats.headings import file_type
 from gpucnv.formats.table import Table, find_column, open_table
+from gpucnv.formats.tsv import unguard
 from gpucnv.genome.pedigree import find_cycle
 from gpucnv.store.arrays import PathLike
 from gpucnv.store.samples import join_sheet, sample_table
@@ -32,14 +34,18 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
     if isinstance(sheet, pd.DataFrame):
         return _without_cycle(sample_table(_with_our_names(sheet)), sheet)
     table = open_table(sheet, SHEET_COLUMNS["sample"])
-    if ".fam" in table.path.suffixes and table.find(*SHEET_COLUMNS["sample"]) is None:
+    if file_type(table.path) == ".fam" and table.find(*SHEET_COLUMNS["sample"]) is None:
         table = Table(table.path, _FAM_COLUMNS, " ", ".", header_line=0, row_bytes=table.row_bytes)
         frame = table.read().replace({"phenotype": {"-9": ""}})
+        if frame["phenotype"].str.match("Batch_|UKBiLEVE").any():  # UK Biobank keeps the batch there.
+            frame = frame.rename(columns={"phenotype": "batch"})
     else:
         frame = _named_columns(table).read()
     if frame.empty:
         raise table.error("no rows follow the header. List the samples, or leave out --samples.")
     frame = _with_our_names(frame.loc[:, frame.columns != ""])
+    for role in frame.columns.intersection(["sample", "individual", "father", "mother", "family"]):
+        frame[role] = unguard(frame[role])
     family = find_column(frame, "family", "fid", "family id")
     if family and frame["sample"].duplicated().any() and not frame.duplicated([family, "sample"]).any():
         # PLINK's names need only be unique within a family.

@@ -1,8 +1,6 @@
 """A table's chosen columns as arrays, a block of rows at a time."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -19,13 +17,17 @@ from gpucnv.errors import GpucnvError
 from gpucnv.formats.cells import MISSING, parse_number, parse_position
 from gpucnv.formats.table import Table
 from gpucnv.formats.text import Lines, decode
+from gpucnv.store.threads import on_cores
 
 # Arrow has a cost per column and block, so many columns need large blocks, or stacking into one.
 BLOCK_ROWS = 500
 BLOCK_BYTES = (2 << 20, 32 << 20)
 STACKED_FROM_COLUMNS = 1000
 
-_THREADS = 2
+# Blocks or files being read at once. More would add memory, and little speed.
+AT_ONCE = 4
+
+_EMPTY = pa.scalar("")
 _NULLS = sorted({cased for text in MISSING for cased in (text, text.lower(), text.upper())})
 
 
@@ -40,23 +42,17 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns to read from a table, by index and type. There is at least one of text."""
+    """The columns to read from a table, by index and type."""
 
     table: Table
     text: Sequence[int]
     positions: Sequence[int]
     numbers: Sequence[int]
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, threaded: bool = True) -> Iterator[Block]:
         size = int(np.clip(self.table.row_bytes * (1 if self._stacks else BLOCK_ROWS), *BLOCK_BYTES))
-        pending: deque[Future[Block]] = deque()
-        with ThreadPoolExecutor(_THREADS) as pool:
-            for lines in self.table.stream(size):
-                pending.append(pool.submit(self._parse, lines))
-                if len(pending) > _THREADS:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+        pieces = self.table.stream(size)
+        return on_cores(self._parse, pieces, AT_ONCE) if threaded else map(self._parse, pieces)
 
     def error(self, block: Block, row: int, message: str) -> GpucnvError:
         line, _ = next(islice(self.table.rows(block.lines), row, None))
@@ -75,6 +71,14 @@ class Columns:
 
     def _parse_tidy(self, lines: Lines) -> Block:
         """The fast way. Raises ValueError if a line needs mending or holds a mistake."""
+        text, positions, numbers, _ = self._split(lines)
+        text = list(map(pc.utf8_trim_whitespace, text))
+        has_blank_row = text and pc.any(reduce(pc.and_, (pc.equal(each, _EMPTY) for each in text))).as_py()
+        if has_blank_row or np.isinf(positions).any() or (positions > np.floor(positions)).any():
+            raise ValueError("a row is blank, or a position is not whole")
+        return Block(text, positions, numbers, lines)
+
+    def _split(self, lines: Lines) -> Block:
         labels = dict.fromkeys(self.text, pa.string()) | dict.fromkeys(self.positions, pa.float64())
         content = _single_spaced(lines.content) if self.table.delimiter == " " else lines.content
         if self._stacks:
@@ -83,25 +87,24 @@ class Columns:
             types = labels | dict.fromkeys(self.numbers, pa.float32())
             batch = self._arrow(content, len(self.table.columns), types)
             numbers = _matrix(batch, self.numbers, np.float32)
-        text = [pc.utf8_trim_whitespace(batch[str(index)]) for index in self.text]
-        positions = _matrix(batch, self.positions, np.float64)
-        has_blank_row = pc.any(reduce(pc.and_, (pc.equal(column, "") for column in text))).as_py()
-        if has_blank_row or np.isinf(positions).any() or (positions > np.floor(positions)).any():
-            raise ValueError("a row is blank, or a position is not whole")
-        return Block(text, positions, numbers, lines)
+        if batch is None or not labels:
+            return Block([], np.empty((len(numbers), 0)), numbers, lines)
+        text = [batch[str(index)] for index in self.text]
+        return Block(text, _matrix(batch, self.positions, np.float64), numbers, lines)
 
     def _parse_stacked(
         self, content: bytes, labels: dict[int, pa.DataType]
-    ) -> tuple[pa.RecordBatch, NDArray[np.float32]]:
+    ) -> tuple[pa.RecordBatch | None, NDArray[np.float32]]:
         """Parse all the numbers as one column, by giving each its own line."""
         delimiter, first = self.table.delimiter.encode(), min(self.numbers)
         rows = [line.split(delimiter, first) for line in content.split(b"\n") if line.strip(b"\r")]
         if any(len(row) <= first or row[-1].count(delimiter) != len(self.numbers) - 1 for row in rows):
             raise ValueError("a row has too few or too many cells")
-        batch = self._arrow(b"\n".join(delimiter.join(row[:-1]) for row in rows), first, labels)
+        heads = b"".join(delimiter.join(row[:-1]) + b"\n" for row in rows)
+        batch = self._arrow(heads, first, labels) if labels else None
         stacked = b"\n".join([*(row[-1] for row in rows), b""]).translate(bytes.maketrans(delimiter, b"\n"))
         column = self._arrow(stacked, 1, {0: pa.float32()})[0].to_numpy(zero_copy_only=False)
-        return batch, column.reshape(len(batch), len(self.numbers)).take(self._stacked_order, axis=1)
+        return batch, column.reshape(len(rows), len(self.numbers)).take(self._stacked_order, axis=1)
 
     @cached_property
     def _stacked_order(self) -> NDArray[np.intp]:
@@ -167,11 +170,12 @@ def check_ending(table: Table, before: Lines, last: Lines) -> list[str]:
 
 def _single_spaced(content: bytes) -> bytes:
     """Without the spaces that pad columns, as PLINK's are. Those inside quotes would go too."""
-    if b'"' in content:
+    is_padded = content.startswith(b" ") or any(each in content for each in (b"  ", b" \n", b" \r", b"\n "))
+    if not is_padded or b'"' in content:
         return content
     text = np.frombuffer(content, np.uint8)
     text = text[(text != ord(" ")) | (np.r_[np.uint8(0), text[:-1]] > ord(" "))]
-    return text.tobytes().replace(b" \n", b"\n")
+    return text.tobytes().replace(b" \n", b"\n").replace(b" \r", b"\r")
 
 
 def _decimals(cell: str, table: Table) -> int:

@@ -2,14 +2,15 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, islice
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import chain, islice, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from unicodedata import normalize
 
 import pandas as pd
@@ -24,13 +25,29 @@ MAX_COLUMNS = 1_000_000
 
 # In order of preference, since a later one may also occur inside the cells of an earlier one.
 _DELIMITERS = "\t;|, "
-_PREVIEW_BYTES = 1 << 16
+_PREVIEW_BYTES = 1 << 14
 _PREVIEW_LINES = 12
+_HEAD_BYTES = 1 << 22
+
+# Lines that begin so are no rows: comments, GATK's header and GEO's.
+_REMARK = re.compile(r'"?[#@!^]')
+_MOST_REMARKS, _KEPT_REMARKS = 1_000_000, 50
+# The lines after which Illumina, GEO and Agilent begin a table, and those with which they end it.
+_OPENING = re.compile(r'"?(\[data\]|\[assay\]|![a-z_]+_table_begin|features(?="?[\t,;]"?featurenum))', re.I)
+_CLOSINGS = {
+    "[assay]": "[Controls]",
+    "!series_matrix_table_begin": "!series_matrix_table_end",
+    "!platform_table_begin": "!platform_table_end",
+    "!sample_table_begin": "!sample_table_end",
+}
 
 
 @dataclass(frozen=True)
 class Table:
-    """How one file is laid out. A column without a heading, such as R's row names, is named ""."""
+    """How one file is laid out. A column without a heading, such as R's row names, is named "".
+
+    The rows follow `header_line`, up to the end or to a line that has the text `closing`.
+    """
 
     path: Path
     columns: tuple[str, ...]
@@ -38,13 +55,12 @@ class Table:
     decimal: str
     header_line: int
     row_bytes: int
+    closing: str = ""
+    has_header: bool = True
 
     def find(self, *aliases: str) -> int | None:
         """The index of the column with the first of these names that occurs, in any case or punctuation."""
-        for alias in aliases:
-            if column_key(alias) in self._keys:
-                return self._keys.index(column_key(alias))
-        return None
+        return next((self._keys[key] for key in map(_alias_key, aliases) if key in self._keys), None)
 
     def require(self, *aliases: str, advice: str = "Add or rename one") -> int:
         index = self.find(*aliases)
@@ -57,8 +73,30 @@ class Table:
         """An error at a line, by default the header."""
         return line_error(self.path, line or max(self.header_line, 1), message)
 
+    def headed(self, *names: str) -> Self:
+        """The table whose first row was taken for a header, with these names for its first columns."""
+        columns = (*names, *[""] * (len(self.columns) - len(names)))
+        return replace(self, columns=columns, header_line=self.header_line - 1, has_header=False)
+
+    def preamble(self) -> str:
+        """The text above the header."""
+        lines = chain.from_iterable(piece.items() for piece in _numbered_lines(self.path))
+        above = takewhile(lambda line: line[0] < self.header_line + (not self.has_header), lines)
+        return "\n".join(text for _, text in above)
+
     def stream(self, size: int) -> Iterator[Lines]:
-        return stream_lines(self.path, size, skip=self.header_line)
+        for lines in stream_lines(self.path, size, skip=self.header_line):
+            if self.closing and (at := lines.content.find(self.closing.encode())) >= 0:
+                yield lines._replace(content=lines.content[:at].rstrip(b'"'))
+                return
+            yield lines
+        if self.closing.startswith("!"):  # GEO always writes its own.
+            raise GpucnvError(f"{self.path} is cut off: it lacks the line {self.closing}. Copy it again.")
+
+    def head(self, count: int) -> list[list[str]]:
+        """The first rows: fewer than `count` if they are very long."""
+        rows = chain.from_iterable(map(self.rows, self.stream(_PREVIEW_BYTES)))
+        return [cells for _, cells in islice(rows, min(count, 1 + _HEAD_BYTES // self.row_bytes))]
 
     def rows(self, lines: Lines) -> Iterator[tuple[int, list[str]]]:
         """The number and trimmed cells of each line that is neither blank nor a comment."""
@@ -92,30 +130,38 @@ class Table:
         return self.error(f"expected {len(self.columns):,} cells, but found {cells:,}. {advice}.", line)
 
     @cached_property
-    def _keys(self) -> list[str]:
-        return [column_key(name) for name in self.columns]
+    def _keys(self) -> dict[str, int]:
+        return {column_key(name): at for at, name in reversed(list(enumerate(self.columns)))}
+
+
+_alias_key = cache(column_key)
 
 
 def open_table(path: PathLike, expected: Iterable[str] = ()) -> Table:
     """Find a file's layout. The header is the first line with an `expected` name, else the first full one."""
     path = Path(path)
-    lines = _preview(path)
-    keys = {column_key(name) for name in expected}
+    lines, closing = _preview(path)
+    keys = set(map(_alias_key, expected))
+
+    def is_expected(cells: Sequence[str]) -> bool:
+        is_bed_row = len(cells) > 3 and all(map(str.isdecimal, cells[1:3]))  # Its name may be anything.
+        return any(column_key(cell) in keys for cell in cells[: 1 if is_bed_row else None])
+
     delimiter, at = (
-        _find_header(lines, lambda cells: any(column_key(cell) in keys for cell in cells))
+        _find_header(lines, is_expected)
         or _find_header(lines, lambda cells: sum(map(bool, cells)) > max(1, len(cells) / 2))
         or ("\t", min(lines))
     )
     columns = _split(lines[at], delimiter)
-    if len(columns) > MAX_COLUMNS:
-        raise GpucnvError(f"{path}, line {at}: over {MAX_COLUMNS:,} columns. Split the samples among files.")
     body = [line for number, line in lines.items() if number > at]
-    rows = [row for row in (_split(line, delimiter) for line in body[:200]) if any(row)]
+    rows = [row for row in (_split(line, delimiter) for line in body[:100]) if any(row)]
     if rows and all(len(row) == len(columns) + 1 for row in rows[:_PREVIEW_LINES]):
         has_row_names = any(row[-1] for row in rows)
         columns = ["", *columns] if has_row_names else [*columns, ""]
     decimal = decimal_mark(islice(chain.from_iterable(rows), 5000))
-    return Table(path, tuple(columns), delimiter, decimal, at, max(map(len, body), default=1))
+    if columns[0].startswith("#'"):  # deepTools puts every heading in single quotes.
+        columns = [name.strip("#'") for name in columns]
+    return Table(path, tuple(columns), delimiter, decimal, at, max(map(len, body), default=1), closing)
 
 
 def first_line(path: Path, comments: bool = False) -> str:
@@ -141,24 +187,52 @@ def _numbered_lines(path: Path) -> Generator[dict[int, str], None, None]:
             yield {number: line.rstrip("\n") for number, line in numbered if line.strip()}
 
 
-def _preview(path: Path) -> dict[int, str]:
+def _preview(path: Path) -> tuple[dict[int, str], str]:
+    """The first lines of the table, after the last few remarks above them; and what closes the table."""
     preview: dict[int, str] = {}
+    closing_line, rows = "", 0
     with closing(_numbered_lines(path)) as pieces:
         for piece in pieces:
-            preview |= piece
-            if len(preview) >= _PREVIEW_LINES:
+            for number, line in piece.items():
+                if closing_line and line.lstrip('"').startswith(closing_line):
+                    rows = _PREVIEW_LINES
+                    break
+                if len(line) > MAX_COLUMNS:
+                    _refuse_too_wide(path, number, line)
+                if opening := _OPENING.match(line):
+                    preview, rows, closing_line = {}, 0, _CLOSINGS.get(opening[1].lower(), "")
+                    if opening[1].lower() != "features":
+                        continue
+                preview[number] = line
+                rows += not _REMARK.match(line)
+                if not rows and len(preview) > _KEPT_REMARKS:
+                    del preview[next(iter(preview))]
+                if number > _MOST_REMARKS + rows:
+                    raise GpucnvError(
+                        f"{path} has no rows in its first {_MOST_REMARKS:,} lines. Is it a table?"
+                    )
+            if rows >= _PREVIEW_LINES:
                 break
     if not preview:
         raise GpucnvError(f"{path} is empty. Give a table with a header line.")
-    return preview
+    return preview, closing_line
+
+
+def _refuse_too_wide(path: Path, number: int, line: str) -> None:
+    delimiter = next((each for each in _DELIMITERS if each in line), "\t")
+    if (len(line.split()) if delimiter == " " else line.count(delimiter) + 1) > MAX_COLUMNS:
+        raise line_error(path, number, f"over {MAX_COLUMNS:,} columns. Split the samples among files.")
 
 
 def _find_header(lines: dict[int, str], is_header: Callable[[Sequence[str]], bool]) -> tuple[str, int] | None:
     """The delimiter and line of the first header that is about as wide as the rows below it."""
-    last = list(lines.values())[-_PREVIEW_LINES:]
+    rows = [line for line in lines.values() if not _REMARK.match(line)]
+    last = (rows or list(lines.values()))[-_PREVIEW_LINES:]
     for delimiter in _DELIMITERS:
         widths = Counter(len(_split(line, delimiter)) for line in last)
         width = max(widths, key=lambda width: (widths[width], width))
+        if width == 1 and delimiter != "\t":  # A lone column was tried with the first delimiter.
+            continue
         for number, line in lines.items():
             cells = _split(line, delimiter)
             if abs(len(cells) - width) <= 1 and (len(cells) > 1) == (width > 1) and is_header(cells):

@@ -14,7 +14,7 @@ MAX_LINE_BYTES = 64 << 20
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": igzip.open,
-    b"BZh9": bz2.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 
@@ -29,7 +29,7 @@ class Lines(NamedTuple):
 
 def stream_lines(path: Path, size: int, skip: int = 0) -> Generator[Lines, None, None]:
     """The file in pieces of about `size` bytes, less its first `skip` lines."""
-    line, rest = 1, b""
+    line, rest = 1, bytearray()
     try:
         with path.open("rb") as file:
             magic = file.peek(8)
@@ -38,18 +38,18 @@ def stream_lines(path: Path, size: int, skip: int = 0) -> Generator[Lines, None,
             while fresh := stream.read(size):
                 # A final CR may be half of a CRLF.
                 cut = fresh.rfind(b"\n") + 1 or fresh.rfind(b"\r", 0, -1) + 1
+                if len(rest) + (max(fresh.find(b"\n"), 0) if cut else len(fresh)) > MAX_LINE_BYTES:
+                    raise GpucnvError(f"{path}, line {line}: over 64 MiB long. Is this a text table?")
                 if not cut:
                     rest += fresh
-                    if len(rest) > MAX_LINE_BYTES:
-                        raise GpucnvError(f"{path}, line {line}: over 64 MiB long. Is this a text table?")
                     continue
-                content, rest = rest + memoryview(fresh)[:cut], fresh[cut:]
+                content, rest = b"".join([rest, memoryview(fresh)[:cut]]), bytearray(fresh[cut:])
                 count = content.count(content[-1:])
                 if line + count > skip + 1:
                     yield _from_line(Lines(content, line, file.tell()), skip + 1)
                 line += count
             if rest and line > skip:
-                yield Lines(rest, line, file.tell())
+                yield Lines(bytes(rest), line, file.tell())
     except EOFError as error:
         raise GpucnvError(
             f"{path} is cut off: its compressed data ends somewhere after line {line - 1}. Copy it again."

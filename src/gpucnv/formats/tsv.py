@@ -1,7 +1,7 @@
 """Writing tables that awk, R and spreadsheets all read the same way."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpucnv.errors import GpucnvError
+from gpucnv.formats.bgzf import Output
 from gpucnv.store.arrays import spans
 from gpucnv.store.threads import on_cores
 
 ESCAPES = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r", "\0": r"\0"})
 FORMULA = re.compile(r"[=@]|[+-](?!(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$|$)")
+_GUARDED = re.compile(r"^'([=@+-])")
 _ROWS_AT_ONCE = 1 << 15
 
 
@@ -22,19 +24,43 @@ def one_field(text: str) -> str:
     return text.translate(ESCAPES)
 
 
+def guard(text: str) -> str:
+    """With a leading ``'`` if a spreadsheet would run it as a formula."""
+    return f"'{text}" if FORMULA.match(text) else text
+
+
 def write_tsv(table: pd.DataFrame, path: Path) -> None:
-    """Write with ``NA`` for unknown. Text that a spreadsheet would run as a formula gets a leading ``'``."""
-    columns = [_spelling(table.iloc[:, at]) for at in range(table.shape[1])]
+    with path.open("wb") as file:
+        write_rows(table, file)
+
+
+def write_rows(table: pd.DataFrame, file: Output, header: bool = True) -> None:
+    """Between tabs, with ``NA`` for unknown and no text that is a formula."""
+    if header:
+        file.write(
+            ("\t".join(_inert(pa.array(map(str, table.columns), pa.string())).to_pylist()) + "\n").encode()
+        )
+    write_lines([table.iloc[:, at] for at in range(table.shape[1])], file, "\t")
+
+
+def write_lines(
+    parts: Sequence[pd.Series | str], file: Output, separator: str = "", missing: str = "NA"
+) -> None:
+    """A line for each row of some columns, among which may be fixed text."""
+    columns = [part if isinstance(part, str) else _spelling(part) for part in parts]
 
     def lines(rows: slice) -> pa.Buffer:
-        cells = (spell(rows).fill_null("NA") for spell in columns)
-        text = pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, "\t"), "", "\n")
-        return pc.binary_join(pa.ListArray.from_arrays([0, len(text)], text), "")[0].as_buffer()
+        cells = (each if isinstance(each, str) else each(rows).fill_null(missing) for each in columns)
+        return joined_lines(pc.binary_join_element_wise(*cells, separator))
 
-    header = _inert(pa.array(map(str, table.columns), pa.string())).to_pylist()
-    with path.open("wb") as file:
-        file.write(("\t".join(header) + "\n").encode())
-        file.writelines(on_cores(lines, spans(len(table), _ROWS_AT_ONCE)))
+    length = next(len(part) for part in parts if not isinstance(part, str))
+    for text in on_cores(lines, spans(length, _ROWS_AT_ONCE)):
+        file.write(text)
+
+
+def joined_lines(lines: pa.Array) -> pa.Buffer:
+    ended = pc.binary_join_element_wise(lines, "", "\n")
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(ended)], ended), "")[0].as_buffer()
 
 
 def write_reports(tables: Mapping[Path, pd.DataFrame], telling: int = 7) -> None:
@@ -54,7 +80,11 @@ def write_reports(tables: Mapping[Path, pd.DataFrame], telling: int = 7) -> None
 
 def unguard(names: pd.Series) -> pd.Series:
     """Take off the ``'`` that `write_tsv` puts before a formula."""
-    return names.str.replace(r"^'([=@+-])", r"\1", regex=True)
+    return names.str.replace(_GUARDED.pattern, r"\1", regex=True)
+
+
+def unguard_name(name: str) -> str:
+    return _GUARDED.sub(r"\1", name)
 
 
 def _spelling(column: pd.Series) -> Callable[[slice], pa.Array]:
@@ -71,8 +101,7 @@ def _inert(words: pa.Array) -> pa.Array:
     """Text as one cell, that is no formula."""
 
     def mend(text: str) -> str:
-        text = one_field(text)
-        text = f"'{text}" if FORMULA.match(text) else text
+        text = guard(one_field(text))
         return '"{}"'.format(text.replace('"', '""')) if '"' in text else text
 
     odd = pc.match_substring_regex(words, r'^[=@+-]|["\t\n\r\x00]')

@@ -10,11 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv import __version__
-from gpucnv.formats.bgzf import BgzfWriter, write_vcf_index
-from gpucnv.formats.tsv import one_field
+from gpucnv.formats.bgzf import BgzfWriter, is_compressed, open_output, write_vcf_index
+from gpucnv.formats.tsv import guard, one_field
 from gpucnv.genome.departures import ALLELES
 from gpucnv.store.genotypes import UNKNOWN_QUALITY, GenotypeBlock
 
+INDEXES = (".tbi", ".csi")
+INTERVALS = ["start_low", "start_high", "end_low", "end_high"]
 NOT_IN_A_NAME = re.compile(r"^\*|[^0-9A-Za-z!$%&+./:?@^_|~*-]")
 
 DEFINITIONS = """\
@@ -40,7 +42,7 @@ DEFINITIONS = """\
 def write_vcf(
     path: Path, loci: pd.DataFrame, samples: Iterable[str], blocks: Iterable[GenotypeBlock]
 ) -> None:
-    """Write `path` and its index.
+    """Write `path` and, if it is compressed, its index.
 
     `loci` has ``locus chrom start end probes allele allele_frequency`` in genome order, and with signal
     ``start_low start_high end_low end_high``. `blocks` holds their genotypes in the same order.
@@ -52,20 +54,22 @@ def write_vcf(
     )
     sites = _format_sites(records)
     alleles = pd.Index(ALLELES).get_indexer(pd.Index(loci["allele"]))
-    header = _format_header(records["chrom"].unique(), samples)
+    # Only plain text is opened by spreadsheets, and a program wants the names as they are.
+    header = _format_header(
+        records["chrom"].unique(), samples if is_compressed(path) else map(guard, samples)
+    )
 
     lengths = [len(header)]
-    with path.open("wb") as file:
-        vcf = BgzfWriter(file)
+    with open_output(path) as vcf:
         vcf.write(header)
         for block in blocks:
             genotypes = _format_genotypes(block, alleles[block.rows])
             lines = [b"%b%b\n" % parts for parts in zip(sites[block.rows], genotypes, strict=True)]
             lengths += map(len, lines)
             vcf.write(b"".join(lines))
-        vcf.finish()
-    offsets = vcf.virtual_offsets(np.cumsum(lengths))
-    write_vcf_index(path, records.assign(start=position - 1, first=offsets[:-1], last=offsets[1:]))
+    if isinstance(vcf, BgzfWriter):
+        offsets = vcf.virtual_offsets(np.cumsum(lengths))
+        write_vcf_index(path, records.assign(start=position - 1, first=offsets[:-1], last=offsets[1:]))
 
 
 def _legal_name(name: str) -> str:
@@ -109,7 +113,7 @@ def _format_sites(records: pd.DataFrame) -> list[bytes]:
 
 def _format_intervals(records: pd.DataFrame) -> list[str]:
     """VCF wants each interval to span 0, and takes CIPOS for CIEND too if it stands alone."""
-    bounds = records.reindex(columns=["start_low", "start_high", "end_low", "end_high"]).astype(float)
+    bounds = records.reindex(columns=INTERVALS).astype(float)
     offsets = bounds.to_numpy() - records[["pos", "pos", "end", "end"]].to_numpy(float)
     offsets = offsets.clip([-np.inf, 0] * 2, [0, np.inf] * 2)
     known = ~np.isnan(offsets).any(axis=1)

@@ -1,5 +1,7 @@
 """The human genome builds."""
 
+import re
+
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.ploidy import Kind
 
@@ -18,6 +20,19 @@ PARS: dict[str, dict[Kind, tuple[tuple[int, int], ...]]] = {
         Kind.Y: ((10_000, 2_781_479), (56_887_902, 57_217_415)),
     },
 }
+
+# Each build's names, and the length of its chromosome 1.
+_SIGNS = {
+    "hg18": r"hg18|NCBI36|247249719",
+    "hg19": r"hg19|GRCh37|249250621",
+    "hg38": r"hg38|GRCh38|248956422",
+}
+
+
+def stated_build(text: str) -> str | None:
+    """The build that a file's header names, if it names just one."""
+    named = [build for build, signs in _SIGNS.items() if re.search(signs, text)]
+    return named[0] if len(named) == 1 else None
 
 
 def check_build(build: str | None) -> None:

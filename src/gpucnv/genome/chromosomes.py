@@ -1,7 +1,7 @@
 """What a chromosome's name means: which contig it is, where it sorts, and its kind."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.ploidy import Kind
@@ -11,7 +11,14 @@ SexChromosomes = str | Sequence[str] | None
 _NAMED = {"X": Kind.X, "Y": Kind.Y, **dict.fromkeys(("XY", "PAR", "PAR1", "PAR2"), Kind.PAR), "MT": Kind.MT}
 NUMBERED = {"23": Kind.X, "24": Kind.Y, "25": Kind.PAR, "26": Kind.MT}
 _HUMAN_AUTOSOMES = {str(number) for number in range(1, 23)}
+_WHOLE_CHROMOSOME = 50_000_000
 _UNPLACED = {"", "0", "NA", "N/A", "NAN", "NULL", "NONE", ".", "-", "---", "UN", "UNKNOWN"}
+# Pieces of the human references that have no place on a chromosome, or are other versions of one.
+_SCAFFOLD = re.compile(
+    r"UN_.*|.*_(RANDOM|ALT|FIX|DECOY|HAP\d)|HLA-.*|EBV|HS37D5|NC_007605(\.\d)?|(GL000|KI270)\d{3}\.\d"
+)
+_ALIASES = {f"NC_{number:06}": str(number) for number in range(1, 23)}
+_ALIASES |= {"NC_000023": "X", "NC_000024": "Y", "NC_012920": "MT", "M": "MT"}
 
 
 def plain_name(name: str) -> str:
@@ -21,14 +28,18 @@ def plain_name(name: str) -> str:
 
 
 def contig_key(name: str) -> str:
-    """The same text for every spelling of one contig, such as chr1, Chr01 and 1."""
+    """The same text for every spelling of one contig, such as chr1, Chr01, NC_000001.10 and 1."""
     key = plain_name(name).upper().removeprefix("CHR")
-    return str(int(key)) if key.isdecimal() else "MT" if key == "M" else key
+    return str(int(key)) if key.isdecimal() else _ALIASES.get(key.partition(".")[0], key)
 
 
 def is_unplaced(name: str) -> bool:
     # A spreadsheet's errors, such as #N/A, start with a hash.
     return contig_key(name) in _UNPLACED or name.startswith("#")
+
+
+def is_scaffold(name: str) -> bool:
+    return _SCAFFOLD.fullmatch(contig_key(name)) is not None
 
 
 def genome_order(name: str) -> tuple[int, list[str | int]]:
@@ -73,6 +84,26 @@ def parse_sex_chromosomes(option: str | Sequence[str]) -> dict[str, Kind]:
             f"--sex-chromosomes {option} is not understood. Name X, then Y, as in 23,24, or give none."
         )
     return dict(zip(keys, (Kind.X, Kind.Y), strict=False))
+
+
+def doubt_about_numbers(reach: Mapping[str, int], build: str | None) -> str | None:
+    """Why the chromosomes' lengths, as far as probes `reach`, contradict what their numbers suggest."""
+    lengths = {contig_key(name): end for name, end in reach.items()}
+    if "X" in lengths or lengths.get("1", 0) < _WHOLE_CHROMOSOME:
+        return None
+    is_human = build or _is_numbered_human_set(set(lengths))
+    if not build and is_human and lengths["23"] < min(1.5 * lengths["22"], 0.9 * lengths["1"]):
+        return (
+            f"Chromosome 23 ends at {lengths['23'] / 1e6:.0f} Mb, like an autosome; a human X has 155. "
+            "Give --sex-chromosomes 23,24 if the cohort is human, and otherwise its own or none."
+        )
+    fits_a_human = lengths.keys() <= _HUMAN_AUTOSOMES | {*NUMBERED, "MT"}
+    if fits_a_human and "23" not in lengths and lengths.get("24", 0) > 2 * lengths.get("22", lengths["1"]):
+        return (
+            "There is no chromosome 23, and 24 is as long as a human X, as in Affymetrix's numbering. "
+            "Give --sex-chromosomes 24,25, or none."
+        )
+    return None
 
 
 def _is_numbered_human_set(keys: set[str]) -> bool:

@@ -79,6 +79,13 @@ def place_names(intervals: pd.DataFrame) -> pd.Series:
     return intervals["chrom"].astype(str).str.cat(intervals[["start", "end"]].astype(str), sep="_")
 
 
+def numbered_names(intervals: pd.DataFrame) -> pd.Series:
+    """`place_names`, with ``_2`` for the second of the same place, and so on."""
+    names = place_names(intervals)
+    again = names.groupby(names).cumcount()
+    return names.mask(again > 0, names + "_" + (again + 1).astype(str))
+
+
 def distinct_rows(rows: NDArray[np.integer]) -> tuple[Integers, Integers]:
     """The distinct rows of a matrix in order, and each row's index among them.
 

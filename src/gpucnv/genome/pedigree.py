@@ -60,6 +60,20 @@ def find_pedigree(samples: pd.DataFrame) -> Pedigree:
     )
 
 
+def find_families(samples: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The row of the first sample in each one's family, and the (samples, 2) rows of its parents or -1."""
+    individual, named = _relations(samples)
+    family = np.full(len(samples) * 3 + 1, len(samples))
+    np.minimum.at(family, individual, np.arange(len(samples)))
+    child, parent = np.nonzero(named >= 0)
+    links = individual[child], named[child, parent]
+    while (family[links[0]] != family[links[1]]).any():
+        first = np.minimum(family[links[0]], family[links[1]])
+        for side in links:
+            np.minimum.at(family, side, first)
+    return family[individual], find_pedigree(samples.assign(passed=True)).parents
+
+
 def givers(kind: NDArray[np.integer], ploidy: NDArray[np.int8]) -> NDArray[np.bool_]:
     """(…, 2) whether the father and the mother give a chromosome of this kind to a child of this ploidy."""
     haploid, on_y = ploidy == 1, kind == KINDS.index(Kind.Y)

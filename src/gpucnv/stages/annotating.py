@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from gpucnv.formats.bed import list_intervals, on_ruler
-from gpucnv.formats.layouts import sample_of_file
+from gpucnv.formats.headings import sample_of_file
 from gpucnv.genome.intervals import overlapping_pairs, place_names
 from gpucnv.store.rulers import Ruler
 

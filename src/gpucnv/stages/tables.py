@@ -5,7 +5,7 @@ import pandas as pd
 
 from gpucnv.formats.cells import significant
 from gpucnv.formats.labels import labels, same_label
-from gpucnv.genome.intervals import place_names
+from gpucnv.genome.intervals import numbered_names
 from gpucnv.methods.ends.refining import AMPLITUDES, REFINED
 from gpucnv.store.findings import Findings
 
@@ -38,9 +38,7 @@ def with_call_counts(samples: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame
 def tabulate_loci(loci: pd.DataFrame, statistics: pd.DataFrame) -> pd.DataFrame:
     """Loci with the same ends, which a file may give, are told apart by a number."""
     table = _tidy(loci[[*PLACE, "probes"]]).astype({"chrom": str, "type": str})
-    names = place_names(table)
-    again = names.groupby(names).cumcount()
-    table.insert(0, "locus", names.mask(again > 0, names + "_" + (again + 1).astype(str)))
+    table.insert(0, "locus", numbered_names(table))
     own = _tidy(loci.drop(columns=[*PLACE, "probes"]))
     return with_few_digits(table.join(statistics).join(own))
 

@@ -102,7 +102,7 @@ class Result:
 
         `loci` and `samples` are names, in the order wanted; the default is all.
         """
-        rows, columns = self._positions("locus", loci), self._positions("sample", samples)
+        rows, columns = self.positions("locus", loci), self.positions("sample", samples)
         copies = np.asfortranarray(self.stored_genotypes().take(rows, columns))
         arrays = (pd.arrays.IntegerArray(column, column == MISSING_GENOTYPE) for column in copies.T)
         table = pd.DataFrame(dict(enumerate(arrays)), index=self._names["locus"][rows], copy=False)
@@ -110,8 +110,8 @@ class Result:
 
     def signal(self, region: str, samples: Names = None) -> Signal:
         """Raw and corrected signal, wave and BAF in a region such as "22:24,000,000-24,300,000", or "22"."""
-        columns = self._positions("sample", samples)
-        return read_signal(self._stored_signal(), region, columns)
+        columns = self.positions("sample", samples)
+        return read_signal(self.stored_signal(), region, columns)
 
     def signal_to_noise(self, events: pd.DataFrame | None = None) -> pd.DataFrame:
         """Each event's mean log2 ratio in SDs of its chromosome: ``before`` and ``after`` correction.
@@ -125,7 +125,7 @@ class Result:
         numeric = all(pd.api.types.is_numeric_dtype(table[name]) for name in ("start", "end"))
         if len(table) and not (numeric and (table["start"] < table["end"]).all()):
             raise GpucnvError("Every event needs a number for its start, and a larger one for its end.")
-        ratios = signal_to_noise(self._stored_signal(), table, self._positions("sample", table["sample"]))
+        ratios = signal_to_noise(self.stored_signal(), table, self.positions("sample", table["sample"]))
         return table.join(ratios).set_axis(events.index)
 
     def cohort(self) -> Cohort:
@@ -153,7 +153,7 @@ class Result:
             raise GpucnvError(f"A later run has replaced the result in {self.path}. Load it again.")
         return group
 
-    def _stored_signal(self) -> StoredSignal:
+    def stored_signal(self) -> StoredSignal:
         cohort, corrected = self.cohort(), self._source.open_corrected(self.path)
         library = (
             read_array(open_array(self._group(), "model/library")) if cohort.signal_kind == "depth" else None
@@ -164,7 +164,7 @@ class Result:
         if "calls" not in self._tables:
             raise GpucnvError(f"The run in {self.path} stopped before calling. Run it again without `until`.")
 
-    def _positions(self, axis: str, names: Names) -> NDArray[np.intp]:
+    def positions(self, axis: str, names: Names) -> NDArray[np.intp]:
         if axis == "locus":
             self._require_calls()
         known = self._names[axis]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -94,13 +94,13 @@ class Ruler(ABC):
         """The index in `KINDS` of the middle of each ``chrom start end``, in our spelling."""
         by_name = contig_kinds(self.names, self.build, self.sex_chromosomes)
         kinds = np.array([KINDS.index(kind) for kind in by_name.values()], np.int8)
-        kinds = kinds[self._index(intervals["chrom"])]
-        for kind in (Kind.X, Kind.Y):
-            rows = np.flatnonzero(kinds == KINDS.index(kind))
-            middle = (intervals["start"].to_numpy(int)[rows] + intervals["end"].to_numpy(int)[rows]) // 2
-            within = np.searchsorted(np.ravel(pseudoautosomal(self.build, kind)), middle, "right") % 2
-            kinds[rows[within == 1]] = KINDS.index(Kind.PAR)
-        return kinds
+        return kinds_of_intervals(kinds[self._index(intervals["chrom"])], intervals, self.build)
+
+    def describe(self) -> dict[str, Any]:
+        """The build, and the kind of each chromosome that is no autosome."""
+        kinds = contig_kinds(self.names, self.build, self.sex_chromosomes)
+        others = {name: kind.value for name, kind in kinds.items() if kind != Kind.AUTOSOME}
+        return {"build": self.build, "chromosomes": others}
 
     def _index(self, chromosomes: pd.Series) -> NDArray[np.integer]:
         return self.spell(chromosomes).cat.codes.to_numpy(np.int32)
@@ -155,6 +155,19 @@ class Bases(Ruler):
 
     def edges(self, first: Integers, stop: Integers) -> tuple[Integers, Integers]:
         return first % CONTIG_SPAN, stop % CONTIG_SPAN
+
+
+def kinds_of_intervals(
+    kinds: NDArray[np.int8], intervals: pd.DataFrame, build: str | None
+) -> NDArray[np.int8]:
+    """The `kinds` of the intervals' chromosomes, except where their middle is pseudoautosomal."""
+    kinds = kinds.copy()
+    for kind in (Kind.X, Kind.Y):
+        rows = np.flatnonzero(kinds == KINDS.index(kind))
+        middle = (intervals["start"].to_numpy(int)[rows] + intervals["end"].to_numpy(int)[rows]) // 2
+        within = np.searchsorted(np.ravel(pseudoautosomal(build, kind)), middle, "right") % 2
+        kinds[rows[within == 1]] = KINDS.index(Kind.PAR)
+    return kinds
 
 
 def find_contigs(chrom: pd.Series) -> tuple[Contig, ...]:

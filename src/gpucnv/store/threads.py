@@ -11,8 +11,13 @@ Answer = TypeVar("Answer")
 _MOST_THREADS, _AHEAD = 8, 4
 
 
-def on_cores(function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Generator[Answer, None, None]:
-    """The answers in order. Only a few tasks are taken ahead, and a failure cancels what has not begun."""
+def on_cores(
+    function: Callable[[Task], Answer], tasks: Iterable[Task], ahead: int | None = None
+) -> Generator[Answer, None, None]:
+    """The answers in order. A failure cancels what has not begun.
+
+    Only a few tasks are taken `ahead`: by default four for each thread.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(max(cores, 2), _MOST_THREADS)
     pool = ThreadPoolExecutor(threads)
@@ -20,7 +25,7 @@ def on_cores(function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Gener
     try:
         for task in tasks:
             pending.append(pool.submit(function, task))
-            if len(pending) >= _AHEAD * threads:
+            if len(pending) >= (ahead or _AHEAD * threads):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -10,13 +10,13 @@ from pathlib import Path
 import pandas as pd
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.calls.listing import CallFile, CallList, Reading
+from gpucnv.formats.calls.listing import LEAST_SHIFT, CallFile, CallList, Reading
 from gpucnv.formats.calls.matrix import matrix_columns, read_matrix, read_regions
 from gpucnv.formats.calls.penncnv import is_rawcnv, read_rawcnv
 from gpucnv.formats.calls.tables import CN, LOG2, SAMPLE, TYPE, name_bed_columns, read_call_table
 from gpucnv.formats.calls.vcf import read_vcf, vcf_samples
+from gpucnv.formats.headings import sample_of_file
 from gpucnv.formats.inputs import as_paths, files_in
-from gpucnv.formats.layouts import sample_of_file
 from gpucnv.formats.rows import open_intervals
 from gpucnv.formats.table import first_line
 from gpucnv.formats.tsv import write_tsv
@@ -47,9 +47,18 @@ class CallFiles:
         """Whether they are one matrix, perhaps in parts."""
         return len({file.samples for file in self.files}) == 1 and self.files[0].samples is not None
 
-    def read(self, one_based: bool = False, sex_chromosomes: SexChromosomes = None) -> CallList:
+    def read(
+        self,
+        one_based: bool = False,
+        sex_chromosomes: SexChromosomes = None,
+        least_shift: float = LEAST_SHIFT,
+    ) -> CallList:
         sexed = {"X", "Y", "23", "24", *parse_sex_chromosomes(sex_chromosomes or "none")}
-        reading = Reading(one_based and self.sheet is None, cache(lambda name: contig_key(name) in sexed))
+        reading = Reading(
+            one_based and self.sheet is None,
+            cache(lambda name: contig_key(name) in sexed),
+            least_shift != LEAST_SHIFT,
+        )
         listed = CallList.join([file.read(reading) for file in self.files], self.has_loci)
         if self.sheet is None:
             return listed
@@ -108,8 +117,8 @@ def _recognise(path: Path, alone: bool) -> CallFile:
     if is_rawcnv(first_line(path)):
         return CallFile(partial(read_rawcnv, path))
 
-    table, has_header = open_intervals(path)
-    table = table if has_header else name_bed_columns(table, alone)
+    table = open_intervals(path)
+    table = table if table.has_header else name_bed_columns(table, alone)
     if table.find(*SAMPLE) is None:
         is_loci, has_type = table.find("carriers") is not None, table.find(*TYPE) is not None
         if not is_loci and table.find(*CN, *LOG2, "score") is None:
@@ -119,7 +128,7 @@ def _recognise(path: Path, alone: bool) -> CallFile:
                 return CallFile(partial(read_matrix, table), frozenset(samples.values()))
         if is_loci or not has_type and table.find(*CN, *LOG2) is None:
             return CallFile(partial(read_regions, path), frozenset())
-    return CallFile(partial(read_call_table, table, has_header))
+    return CallFile(partial(read_call_table, table))
 
 
 def _without_calls(path: Path, alone: bool, _: Reading) -> CallList:

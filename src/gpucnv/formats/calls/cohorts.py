@@ -1,18 +1,16 @@
 """A cohort that is known by its calls alone."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.assembly import contig_notes
 from gpucnv.formats.calls.listing import CallList
 from gpucnv.formats.calls.naming import list_samples
-from gpucnv.formats.maps import read_map
+from gpucnv.formats.maps import ProbeMap, read_map
 from gpucnv.formats.sheets import Sheet, read_sheet
+from gpucnv.formats.signal.assembly import contig_notes
 from gpucnv.genome.chromosomes import SexChromosomes, contig_key, genome_order, is_unplaced, plain_name
-from gpucnv.store.arrays import PathLike
 from gpucnv.store.rulers import Bases, Ruler
 
 
@@ -21,7 +19,7 @@ def read_without_signal(
     chromosomes: list[str],
     *,
     samples: Sheet | None = None,
-    probes: PathLike | None = None,
+    probes: ProbeMap | None = None,
     build: str | None = None,
     sex_chromosomes: SexChromosomes = None,
     one_based: bool = False,
@@ -40,7 +38,7 @@ def read_without_signal(
             sex_chromosomes,
         )
     else:
-        ruler = read_map(Path(probes), one_based, build, sex_chromosomes)
+        ruler = read_map(probes, one_based, build, sex_chromosomes)
     notes += contig_notes(ruler.names, build, sex_chromosomes)
     return replace(listed, notes=listed.notes + notes), ruler, sheet
 

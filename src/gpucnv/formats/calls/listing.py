@@ -19,10 +19,14 @@ _TEXT = ("sample", "chrom", "filter")
 
 
 class Reading(NamedTuple):
-    """`one_based` is for tables of no known format. `is_sexed` tells a chromosome that may be X or Y."""
+    """`one_based` is for tables of no known format. `is_sexed` tells a chromosome that may be X or Y.
+
+    `sets_shift` is whether the user has said how far from 0 a segment must lie to be a call.
+    """
 
     one_based: bool
     is_sexed: Callable[[str], bool]
+    sets_shift: bool = False
 
 
 @dataclass(frozen=True)

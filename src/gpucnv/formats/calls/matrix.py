@@ -10,8 +10,8 @@ from gpucnv.formats.bed import NAME, list_intervals
 from gpucnv.formats.calls.listing import CallList, Reading, matrix_calls
 from gpucnv.formats.calls.tables import PROBES, TYPE
 from gpucnv.formats.cells import column_key, is_missing
-from gpucnv.formats.layouts import CHROM
-from gpucnv.formats.rows import INTERVAL_COLUMNS, Rows, first_rows, line_of
+from gpucnv.formats.headings import CHROM
+from gpucnv.formats.rows import INTERVAL_COLUMNS, Rows, line_of
 from gpucnv.formats.streaming import Columns
 from gpucnv.formats.table import Table
 from gpucnv.formats.tsv import unguard
@@ -33,7 +33,7 @@ _MANY_LOCI = 10
 
 def matrix_columns(table: Table) -> tuple[dict[int, str], list[str]]:
     """Of the columns that say nothing of the locus: the samples, and the names of those that hold words."""
-    rows, samples, ignored = first_rows(table, 20), {}, []
+    rows, samples, ignored = table.head(20), {}, []
     for at, name in enumerate(table.columns):
         if column_key(name) not in _OF_LOCI:
             cells = (row[at] for row in rows if not is_missing(row[at]))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.calls.listing import CallList
-from gpucnv.formats.layouts import sample_of_file
+from gpucnv.formats.headings import sample_of_file
 from gpucnv.genome.intervals import Integers
 from gpucnv.store.samples import examples, sample_table
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gpucnv.formats.calls.listing import CallList, Reading
+from gpucnv.formats.headings import sample_of_file
 from gpucnv.formats.labels import relabelled
-from gpucnv.formats.layouts import sample_of_file
 from gpucnv.formats.rows import Rows
+from gpucnv.formats.tsv import unguard_name
 
 _CALL = r"^(?P<chrom>\S+):(?P<start>\d+)-(?P<end>\d+)\s+numsnp=(?P<probes>\d+)"
 _LINE = _CALL + (
@@ -28,6 +29,6 @@ def read_rawcnv(path: Path, _: Reading) -> CallList:
     rows = Rows.of_lines(path, _LINE, ["start", "end", "probes", "cn", "score"], problem)
     calls = rows.with_intervals(one_based=True).frame.astype({"probes": np.float32, "cn": np.float32})
     files = calls["sample"].cat.categories
-    names = pd.Index(map(sample_of_file, files))
+    names = pd.Index([unguard_name(sample_of_file(file)) for file in files])
     calls["sample"] = relabelled(calls["sample"], names.where(~names.duplicated(keep=False), files))
     return CallList(calls)

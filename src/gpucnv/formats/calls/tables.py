@@ -10,9 +10,9 @@ import pandas as pd
 
 from gpucnv.formats.calls.listing import CallList, Reading
 from gpucnv.formats.cells import column_key, is_missing
+from gpucnv.formats.headings import sample_of_file
 from gpucnv.formats.labels import labels, relabelled, same_label
-from gpucnv.formats.layouts import sample_of_file
-from gpucnv.formats.rows import Rows, first_rows
+from gpucnv.formats.rows import Rows
 from gpucnv.formats.sheets import family_names, read_sheet
 from gpucnv.formats.table import Table
 from gpucnv.formats.tsv import unguard
@@ -37,11 +37,13 @@ _DIRECTIONS = {
     **dict.fromkeys(("gain", "dup", "duplication", "cngain", "amp", "amplification", "duptandem"), 1),
     **dict.fromkeys(("neutral", "normal", "ref", "loh", "cnloh", "roh", "aoh"), 0),
 }
+_OWN_BED = ("chrom", "start", "end", "sample", "quality", "", "type", "cn")
 _COPIES = re.compile(r"(?:<?cn[ =:_]?)?(\d+)>?", re.IGNORECASE)
 _MOST_BED_COPIES = 20
+_NEUTRAL = 0.05
 
 
-def read_call_table(table: Table, has_header: bool, reading: Reading) -> CallList:
+def read_call_table(table: Table, reading: Reading) -> CallList:
     aliases = {"sample": (*SAMPLE, "id"), "type": TYPE, "filter": ("filter",), "family": ("fid",)}
     text, numbers = (
         {name: at for name, names in columns.items() if (at := table.find(*names)) is not None}
@@ -49,7 +51,7 @@ def read_call_table(table: Table, has_header: bool, reading: Reading) -> CallLis
     )
     if not {"type", "cn", "log2"} & {*text, *numbers}:
         raise table.error("no column 'type' or 'cn'. Add loss or gain, or the copy number, for each call.")
-    one_based = table.find(*_ONE_BASED) is not None or reading.one_based and has_header
+    one_based = table.find(*_ONE_BASED) is not None or reading.one_based and table.has_header
     rows = Rows.of_table(table, text, numbers).with_intervals(one_based)
     calls, notes = rows.frame, []
     rows.refuse(
@@ -74,12 +76,24 @@ def read_call_table(table: Table, has_header: bool, reading: Reading) -> CallLis
         calls["sample"] = same_label(sample_of_file(table.path), len(calls))
         notes.append("Calls without a column 'sample' are taken for one sample a file, named after it.")
     is_segments = not {"type", "cn"} & {*text, *numbers}
+    if is_segments and _lacks_neutral_segments(calls):
+        is_segments, calls["direction"] = False, np.nan if reading.sets_shift else np.sign(calls["log2"])
     return CallList(calls.drop(columns=["type", "family"], errors="ignore"), None, is_segments, sheet, notes)
+
+
+def _lacks_neutral_segments(calls: pd.DataFrame) -> bool:
+    """Whether hardly any lie near 0, and most of the samples' chromosomes are left out: so all are calls."""
+    if not len(calls) or (calls["log2"].abs() < _NEUTRAL).mean() > 0.1:
+        return not len(calls)
+    chromosomes = calls.groupby("chrom", observed=True)["end"].max().sum()
+    return bool(2 * (calls["end"] - calls["start"]).sum() < chromosomes * calls["sample"].nunique())
 
 
 def name_bed_columns(table: Table, alone: bool) -> Table:
     """Tell by their content what the columns after a BED's third hold. `alone` is for a run's only file."""
-    columns = pd.DataFrame(first_rows(table, 200))
+    columns = pd.DataFrame(table.head(200))
+    if len(columns.columns) == len(_OWN_BED) and (columns[5] == ".").all() and columns[6].map(_is_type).all():
+        return replace(table, columns=_OWN_BED)
     further = range(3, len(table.columns))
     values = columns.apply(lambda cells: pd.to_numeric(cells.mask(cells.str.match(r"0\d")), errors="coerce"))
     absent = columns.map(is_missing)
@@ -149,7 +163,7 @@ def _sample_names(calls: pd.DataFrame, sheet: pd.DataFrame | None) -> pd.Categor
         )
     keys, person = distinct_rows(np.column_stack([calls[name].cat.codes for name in ("family", "sample")]))
     family, sample = (
-        pd.Series(calls[name].cat.categories[codes], dtype=str)
+        unguard(pd.Series(calls[name].cat.categories[codes], dtype=str))
         for name, codes in zip(("family", "sample"), keys.T, strict=True)
     )
     joined = family_names(family, sample)

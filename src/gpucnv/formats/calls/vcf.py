@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from gpucnv.errors import GpucnvError, line_error
 from gpucnv.formats.calls.listing import CallList, Reading, matrix_calls
 from gpucnv.formats.text import decode, stream_lines
+from gpucnv.formats.tsv import unguard_name
 from gpucnv.genome.departures import MISSING_GENOTYPE
 from gpucnv.genome.intervals import POSITION_LIMIT
 
@@ -31,7 +32,7 @@ def vcf_samples(path: Path) -> list[str]:
         for name, count in Counter(fields[_FIXED_FIELDS:]).items():
             if count > 1:
                 raise line_error(path, line, f"sample name {name} is repeated. Rename one.")
-        return fields[_FIXED_FIELDS:]
+        return list(map(unguard_name, fields[_FIXED_FIELDS:]))
     raise GpucnvError(f"{path} has no #CHROM line before its records. If it was cut off, copy it again.")
 
 
@@ -92,8 +93,8 @@ def _place(fields: list[str], facts: dict[str, str]) -> tuple[int, int]:
     if "END" not in facts and "SVLEN" not in facts:
         raise ValueError("it has neither END nor SVLEN")
     end = int(facts["END"]) if "END" in facts else start + abs(int(facts["SVLEN"].split(",")[0]))
-    if start == 1 and fields[2].startswith(f"{fields[0]}_0_"):  # Our own, at a chromosome's first base.
-        start = 0
+    if start == 1 and (own := re.fullmatch(rf"{re.escape(fields[0])}_0_(\d+)(_\d+)?", fields[2])):
+        start, end = 0, int(own[1])  # Ours, at a chromosome's first base.
     if not 0 <= start < end < POSITION_LIMIT:
         raise ValueError("END is not after POS")
     return start, end

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.gc import read_gc
-from gpucnv.formats.joining import MIN_SHARED
+from gpucnv.formats.probes import MIN_SHARED
 from gpucnv.kernels.regression import fit_rows, make_design
 from gpucnv.kernels.spread import quantile
 from gpucnv.methods.parameters import parameter

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.assembly import Fetch, Input, assemble, check_options
+from gpucnv.formats.frames import as_text
 from gpucnv.formats.probes import intervals
-from gpucnv.formats.scales import check_baf, preview_rows, settle_scale
 from gpucnv.formats.sheets import Sheet, describe_samples, read_sheet
+from gpucnv.formats.signal.assembly import Fetch, Input, assemble, check_options
+from gpucnv.formats.signal.scales import check_baf, preview_rows, settle_scale
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.store.arrays import PathLike
 from gpucnv.store.cohort import Cohort
+from gpucnv.store.samples import examples
 
 
 def from_arrays(
@@ -30,6 +33,7 @@ def from_arrays(
     samples: Sequence[str] | Sheet | None = None,
     baf: ArrayLike | None = None,
     signal: str | None = None,
+    invert: bool = False,
     build: str | None = None,
     sex_chromosomes: SexChromosomes = None,
     store: PathLike | None = None,
@@ -49,11 +53,14 @@ def from_arrays(
         The columns' names, or a sheet. A sheet is joined by name if `values` is a DataFrame, and
         otherwise lists the columns in order.
     baf
-        B allele frequencies, with the same rows and columns as `values`.
-    signal, build, sex_chromosomes, store
+        B allele frequencies, with the same rows and columns as `values`. pandas objects are matched by label.
+    signal, invert, build, sex_chromosomes, store
         As in `read`.
     """
     check_options(signal, build, sex_chromosomes)
+    baf, chrom, pos, start, end, probes, gc = (
+        _aligned(each, values) for each in (baf, chrom, pos, start, end, probes, gc)
+    )
     matrix = _matrix(values, "The signal")
     preview = preview_rows(*matrix.shape)
     fractions = None if baf is None else _matrix(baf, "The BAF")
@@ -69,8 +76,26 @@ def from_arrays(
         scale=settle_scale(matrix[preview], signal, "The signal") or "log2",
         signal=_fetcher(matrix),
         baf=None if fractions is None else _fetcher(fractions),
+        invert=invert,
     )
     return assemble(source, build=build, sex_chromosomes=sex_chromosomes, store=store)
+
+
+def _aligned(other: Any, values: ArrayLike) -> Any:
+    """A pandas object in the order of the signal's labels, if it has the same ones."""
+    if not isinstance(values, pd.DataFrame | pd.Series) or not isinstance(other, pd.DataFrame | pd.Series):
+        return other
+    for axis, (ours, theirs) in enumerate(zip(values.axes, other.axes, strict=False)):
+        if ours.equals(theirs):
+            continue
+        if ours.is_unique and len(ours) == len(theirs) and ours.isin(theirs).all():
+            other = other.loc[:, ours] if axis else other.loc[ours]
+        elif not any(isinstance(labels, pd.RangeIndex) for labels in (ours, theirs)):
+            raise GpucnvError(
+                f"The signal is labelled {examples(ours[:4].tolist())}, but an argument beside it "
+                f"{examples(theirs[:4].tolist())}. Give both the same labels, or plain arrays."
+            )
+    return other
 
 
 def _matrix(values: ArrayLike, label: str) -> NDArray:
@@ -147,4 +172,4 @@ def _positions(column: ArrayLike | None) -> NDArray[np.float64]:
 
 
 def _text(column: ArrayLike) -> pd.Series:
-    return pd.Series(np.asarray(column)).convert_dtypes().astype("string[pyarrow]").fillna("")
+    return as_text(pd.Series(np.asarray(column)))

@@ -10,14 +10,21 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.probes import place
-from gpucnv.formats.scales import check_scale, stored_baf, stored_signal
+from gpucnv.formats.probes import count_repeated_names, place
 from gpucnv.formats.sheets import Samples
+from gpucnv.formats.signal.scales import check_scale, stored_baf, stored_signal
 from gpucnv.genome.builds import check_build
-from gpucnv.genome.chromosomes import SexChromosomes, contig_key, contig_kinds, parse_sex_chromosomes
+from gpucnv.genome.chromosomes import (
+    SexChromosomes,
+    contig_key,
+    contig_kinds,
+    doubt_about_numbers,
+    parse_sex_chromosomes,
+)
 from gpucnv.genome.ploidy import Kind
 from gpucnv.store.arrays import PathLike, Progress, spans
 from gpucnv.store.cohort import Cohort, CohortWriter
+from gpucnv.store.rulers import find_contigs
 from gpucnv.store.samples import report_with_sheet
 
 Fetch = Callable[[NDArray[np.intp], slice], NDArray[np.float32]]
@@ -31,6 +38,7 @@ class Input:
     """What was read, in its own order. `signal` and `baf` give the values at any rows of some columns.
 
     `files` has the samples whose own file is named otherwise, by that name: PennCNV's calls use it.
+    `counts` are of probes, and `formats` counts the files of each.
     """
 
     label: str
@@ -40,8 +48,10 @@ class Input:
     signal: Fetch
     baf: Fetch | None
     notes: list[str] = field(default_factory=list)
-    not_in_map: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
+    formats: dict[str, int] = field(default_factory=dict)
+    invert: bool = False
 
 
 def check_options(signal: str | None, build: str | None, sex_chromosomes: SexChromosomes) -> None:
@@ -65,8 +75,13 @@ def assemble(
         raise GpucnvError(
             f"{source.label} has no probe with a chromosome and a position. Check those columns."
         )
+    if source.invert and source.scale == "depth":
+        raise GpucnvError(f"{source.label} holds depth, which has no reference to swap. Leave out --invert.")
+    reach = probes.groupby("chrom", observed=True)["end"].max().to_dict()
+    if sex_chromosomes is None and (doubt := doubt_about_numbers(reach, build)):  # type: ignore[arg-type]
+        raise GpucnvError(f"{source.label}: {doubt}")
     samples, sheet_account = source.samples
-    report = _report(source, len(probes))
+    report = _report(source, probes)
     report["notes"] += contig_notes(list(probes["chrom"].cat.categories), build, sex_chromosomes)
     writer = CohortWriter(
         store,
@@ -93,21 +108,31 @@ def _fill(
     slab_height = height * max(1, SLAB_VALUES // (height * width))
     slabs = list(product(spans(len(source.samples.table), width), spans(len(input_rows), slab_height)))
     for done, (columns, rows) in enumerate(slabs, 1):
-        signal = stored_signal(source.signal(input_rows[rows], columns), source.scale)
+        signal = stored_signal(source.signal(input_rows[rows], columns), source.scale, source.invert)
         baf = stored_baf(source.baf(input_rows[rows], columns)) if source.baf else None
         writer.write(rows, columns, signal, baf)
         if progress:
             progress("Storing", done, len(slabs))
 
 
-def _report(source: Input, used: int) -> dict[str, Any]:
-    unplaced = len(source.probes) - used - source.not_in_map
-    reasons = {"not in the probe map": source.not_in_map, "no chromosome or position": unplaced}
+def _report(source: Input, used: pd.DataFrame) -> dict[str, Any]:
+    counts = dict(source.counts)
+    reasons = {
+        "control": int(source.probes["control"].sum()) if "control" in source.probes else 0,
+        "not in the probe map": counts.pop("not_in_map", 0),
+    }
+    reasons["no chromosome or position"] = len(source.probes) - len(used) - sum(reasons.values())
     dropped = {reason: count for reason, count in reasons.items() if count}
+    contigs = find_contigs(used["chrom"])
+    same_place = (np.diff(used["chrom"].cat.codes) == 0) & (np.diff(used["start"]) == 0)
+    counts["repeated_positions"] = int((same_place & (np.diff(used["end"]) == 0)).sum())
+    counts["repeated_names"] = sum(count_repeated_names(used[first:stop]) for _, first, stop in contigs)
     return {
         "signal": source.scale,
         "files": source.files,
-        "probes": {"read": len(source.probes), "used": used, "dropped": dropped},
+        "formats": dict(source.formats),
+        "probes": {"read": len(source.probes), "used": len(used), "dropped": dropped}
+        | {name: count for name, count in counts.items() if count},
         "notes": [*source.notes, *(f"Probes dropped, {reason}: {n:,}." for reason, n in dropped.items())],
     }
 

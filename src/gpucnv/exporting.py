@@ -1,0 +1,147 @@
+"""Writing a result in another tool's format."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from gpucnv.errors import GpucnvError
+from gpucnv.formats.exports.bedgraph import write_bedgraphs
+from gpucnv.formats.exports.lists import write_bed, write_rawcnv, write_seg
+from gpucnv.formats.exports.names import file_names, renaming_notes
+from gpucnv.formats.exports.plink import write_dosage, write_plink
+from gpucnv.formats.exports.selection import Selection
+from gpucnv.formats.exports.vcf import write_calls_vcf
+from gpucnv.formats.vcf import INDEXES, write_vcf
+from gpucnv.store.arrays import PathLike, Progress
+from gpucnv.store.folder import OUTPUTS
+from gpucnv.store.genotypes import GenotypeBlock
+from gpucnv.store.result import Names, Result
+
+
+@dataclass(frozen=True)
+class Export:
+    """The files written, and how many samples they hold. `calls` is None for genotypes and signal."""
+
+    files: list[Path]
+    samples: int
+    calls: int | None
+    notes: list[str]
+
+
+class _Format(NamedTuple):
+    """`write` takes a path for each of the `extensions`, and returns notes."""
+
+    write: Callable[..., list[str]]
+    extensions: tuple[str, ...]
+    has_calls: bool = True
+
+
+def export(
+    result: Result | PathLike,
+    format: str,
+    out: PathLike,
+    *,
+    samples: Names = None,
+    all: bool = False,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Export:
+    """Write a result for another tool.
+
+    Parameters
+    ----------
+    result
+        A `Result`, or the folder of one.
+    format
+        The calls as "vcf", "bed", "seg", "rawcnv" or "plink"; the loci's "genotypes" as VCF, or their
+        "dosage"; or the corrected signal as "bedgraph".
+    out
+        The file, or a folder for it. For "plink" and "dosage" it is the stem of the files' names, and for
+        "bedgraph" a folder. A VCF, BED, SEG or rawcnv whose name ends in .gz is compressed.
+    samples
+        The names of those to export. By default, all that passed QC.
+    all
+        Whether to add the samples that failed QC, and the calls that are marked in their filter.
+    force
+        Whether to replace files that exist.
+    progress
+        Called with a label, the amount done and the total.
+    """
+    if (form := _FORMATS.get(format.lower())) is None:
+        raise GpucnvError(f"Unknown format {format!r}. Give --format {'|'.join(_FORMATS)}.")
+    selection = Selection.of(result if isinstance(result, Result) else Result(result), samples, all, progress)
+    paths, notes = _paths(selection, form, Path(out))
+    _refuse_to_replace(paths, selection.result, force)
+    folder = paths[0].parent
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".gpucnv-export-", dir=folder) as staging:
+            notes += form.write(selection, *(Path(staging, path.name) for path in paths))
+            for stale in (path.with_name(path.name + index) for path in paths for index in INDEXES):
+                stale.unlink(missing_ok=True)
+            indexes = sorted({file.name for file in Path(staging).iterdir()} - {path.name for path in paths})
+            files = [
+                Path(staging, name).replace(folder / name) for name in [*(p.name for p in paths), *indexes]
+            ]
+    except OSError as error:
+        raise GpucnvError(f"Cannot write in {folder}: {error.strerror}. Choose another place.") from error
+    notes = (selection.left_out(form.has_calls) if samples is None else []) + notes
+    return Export(files, len(selection.samples), len(selection.calls) if form.has_calls else None, notes)
+
+
+def _write_genotypes(selection: Selection, path: Path) -> list[str]:
+    # Only this format needs SciPy and JAX, which take a second to import.
+    from gpucnv.population.roster import Roster
+    from gpucnv.stages.statistics import locus_statistics
+
+    result, columns = selection.result, selection.columns
+    genotypes = result.stored_genotypes()
+    alleles = locus_statistics(genotypes, result.loci["type"], Roster.of(result.samples)).loci["allele"]
+
+    def chosen(block: GenotypeBlock) -> GenotypeBlock:
+        selection.advance(block.rows.stop, len(alleles))
+        return GenotypeBlock._make([block.rows, *(matrix[:, columns] for matrix in block[1:])])
+
+    loci = result.loci.assign(allele=alleles)
+    write_vcf(path, loci, selection.samples["sample"], map(chosen, genotypes.blocks()))
+    return []
+
+
+_FORMATS = {
+    "vcf": _Format(write_calls_vcf, (".vcf.gz",)),
+    "bed": _Format(write_bed, (".bed",)),
+    "seg": _Format(write_seg, (".seg",)),
+    "rawcnv": _Format(write_rawcnv, (".rawcnv",)),
+    "plink": _Format(write_plink, (".cnv", ".cnv.map", ".fam")),
+    "genotypes": _Format(_write_genotypes, (".vcf.gz",), has_calls=False),
+    "dosage": _Format(write_dosage, (".dosage", ".dosage.fam"), has_calls=False),
+    "bedgraph": _Format(write_bedgraphs, (), has_calls=False),
+}
+
+
+def _paths(selection: Selection, form: _Format, out: Path) -> tuple[list[Path], list[str]]:
+    if not form.extensions:
+        samples = selection.samples["sample"]
+        if out.suffix.lower() not in (".bedgraph", ".bg", ".gz") or out.is_dir():
+            names = file_names(samples)
+            return [out / f"{name}.bedgraph" for name in names], renaming_notes(samples, names)
+        if len(samples) > 1 or out.suffix.lower() == ".gz":
+            raise GpucnvError("A bedGraph is one sample's, as plain text. Give a folder, or one --sample.")
+        return [out], []
+    if out.is_dir():
+        out /= ("calls" if form.has_calls else "loci") + form.extensions[0]
+    if len(form.extensions) == 1:
+        return [out], []
+    stem = out.name.removesuffix(form.extensions[0])
+    return [out.with_name(stem + extension) for extension in form.extensions], []
+
+
+def _refuse_to_replace(paths: list[Path], result: Result, force: bool) -> None:
+    in_result = paths[0].parent.resolve() == result.path.resolve()
+    for path in paths:
+        if in_result and path.name in OUTPUTS:
+            raise GpucnvError(f"{path} is a name of the run's own. Choose another.")
+        if path.exists() and not force:
+            raise GpucnvError(f"{path} exists. Choose another name, or replace it with --force.")

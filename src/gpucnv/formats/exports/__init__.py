@@ -1,0 +1,1 @@
+"""Writing a result in the formats that other tools read."""
