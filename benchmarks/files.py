@@ -25,9 +25,9 @@ def reading(options):
         megabytes, cost, plain = _import(write, large, options.seeds[0])
         _, tenth, _ = _import(write, small, options.seeds[0])
         print(
-            f"{label}, {large[0]:,} × {large[1]:,}, {megabytes:,.0f} MB: {megabytes / cost.seconds:.0f} MB/s, "
-            f"{cost.gibibytes:.2f} GiB, {cost.seconds / tenth.seconds:.1f}× the time of a tenth, "
-            f"{plain / cost.seconds:.1f}× pandas"
+            f"{label}, {large[0]:,} × {large[1]:,}, {megabytes:,.0f} MB: "
+            f"{megabytes / cost.seconds:.0f} MB/s, {cost.gibibytes:.2f} GiB, "
+            f"{cost.seconds / tenth.seconds:.1f}× the time of a tenth, {plain / cost.seconds:.1f}× pandas"
         )
 
 

@@ -76,6 +76,20 @@ def probe_columns(table: Table, *, need_positions: bool = False) -> ProbeColumns
     return replace(named, positions=(start, end), one_based=False if is_bed else is_geo or None)
 
 
+class RecentProbes:
+    """Turns probes into a DataFrame, and gives the same one again while file after file has the same."""
+
+    def __init__(self) -> None:
+        self._last = pa.table({}), pd.DataFrame()
+
+    def frame(self, probes: pa.Table) -> pd.DataFrame:
+        last, frame = self._last
+        if not probes.equals(last):
+            frame = probes.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
+            self._last = probes, frame
+        return frame
+
+
 class ProbeRows:
     """Reads a table in blocks, and keeps the probes of the rows that it is asked to.
 
@@ -139,12 +153,11 @@ class ProbeRows:
         described = pa.table(self.describe(block))
         self._kept.append(described if rows is None else described.take(rows))
 
-    def probes(self) -> pd.DataFrame:
-        strings = {pa.string(): pd.StringDtype("pyarrow")}
-        probes = pa.concat_tables(self._kept).to_pandas(types_mapper=strings.get)
+    def probes(self, recent: RecentProbes | None = None) -> pd.DataFrame:
+        probes = (recent or RecentProbes()).frame(pa.concat_tables(self._kept))
         unheaded = "probe" in self._text and not self.reader.table.columns[self._text["probe"]]
         if unheaded and "start" in probes and probes["probe"].str.fullmatch(r"\d*").all():
-            del probes["probe"]  # Row numbers, as R and pandas write them, do not identify probes.
+            return probes.drop(columns="probe")  # Row numbers, as R and pandas write them, are no names.
         return probes
 
     def _refuse_summary(self, block: Block) -> None:

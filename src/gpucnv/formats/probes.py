@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from gpucnv.genome.chromosomes import contig_key, genome_order, is_scaffold, is_unplaced, plain_name
+from gpucnv.genome.intervals import CONTIG_SPAN, POSITION_LIMIT
 
 UNPLACED = -1
 # Two lists that share fewer probes than this are not from one array.
@@ -28,7 +29,7 @@ def intervals(
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """0-based, half-open intervals of at least one base; UNPLACED if a position is missing or impossible."""
     first, last = np.asarray(first), np.asarray(last)
-    placed = (first >= 0) & (last < 2**53)
+    placed = (first >= 0) & (last < POSITION_LIMIT)
     start = np.where(placed, np.maximum(first - one_based, 0), UNPLACED)
     return start.astype(np.int64), np.where(placed, np.maximum(last, start + 1), UNPLACED).astype(np.int64)
 
@@ -55,12 +56,7 @@ def place(probes: pd.DataFrame) -> Placement:
     if min(contig.min(), start.min()) > UNPLACED and _ascend(contig, start):
         rows = np.arange(len(probes))  # The usual case, which need not copy the probes.
     else:
-        keys = pa.table({"contig": contig, **{name: probes[name] for name in probes.columns.drop("chrom")}})
-        by = [
-            (name, "ascending") for name in ("contig", "start", "end", "probe") if name in keys.column_names
-        ]
-        rows = pc.sort_indices(keys, by).to_numpy().view(np.intp)
-        rows = rows[((contig != UNPLACED) & (start != UNPLACED))[rows]]
+        rows = _sorted_rows(probes, contig, np.flatnonzero((contig != UNPLACED) & (start != UNPLACED)))
         probes, contig = probes.take(rows).reset_index(drop=True), contig[rows]
     return Placement(probes.assign(chrom=pd.Categorical.from_codes(contig, pd.Index(contigs))), rows)
 
@@ -122,6 +118,18 @@ def _told_apart(codes: NDArray[np.intp], wanted: pd.DataFrame, offered: pd.DataF
     codes = codes.copy()
     codes[vague[codes]] = len(codes) + pd.factorize(keys)[0]
     return pd.factorize(codes)[0]
+
+
+def _sorted_rows(probes: pd.DataFrame, contig: NDArray[np.int32], rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """One number orders nearly all probes, and much more quickly than the further keys that settle ties."""
+    place = contig[rows] * np.int64(CONTIG_SPAN) + probes["start"].to_numpy()[rows]
+    order = np.argsort(place)
+    rows, same = rows[order], np.diff(place[order]) == 0
+    (tied,) = np.nonzero(np.r_[same, False][: len(rows)] | np.r_[False, same][: len(rows)])
+    further = {name: probes[name].take(rows[tied]) for name in ("end", "probe") if name in probes}
+    keys = pa.table({"place": place[order[tied]], **further, "row": rows[tied]})
+    rows[tied] = rows[tied][pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names])]
+    return rows
 
 
 def _ascend(contig: NDArray[np.int32], start: NDArray[np.int64]) -> bool:

@@ -72,7 +72,8 @@ class Columns:
     def _parse_tidy(self, lines: Lines) -> Block:
         """The fast way. Raises ValueError if a line needs mending or holds a mistake."""
         text, positions, numbers, _ = self._split(lines)
-        text = list(map(pc.utf8_trim_whitespace, text))
+        is_ascii = all(each.buffers()[2].to_pybytes().isascii() for each in text)
+        text = list(map(pc.ascii_trim_whitespace if is_ascii else pc.utf8_trim_whitespace, text))
         has_blank_row = text and pc.any(reduce(pc.and_, (pc.equal(each, _EMPTY) for each in text))).as_py()
         if has_blank_row or np.isinf(positions).any() or (positions > np.floor(positions)).any():
             raise ValueError("a row is blank, or a position is not whole")

@@ -26,7 +26,8 @@ MAX_COLUMNS = 1_000_000
 # In order of preference, since a later one may also occur inside the cells of an earlier one.
 _DELIMITERS = "\t;|, "
 _PREVIEW_BYTES = 1 << 14
-_PREVIEW_LINES = 12
+# A preview has at least the first number of rows, and up to the second if they are short.
+_PREVIEW_LINES, _SHORT_LINES = 12, 60
 _HEAD_BYTES = 1 << 22
 
 # Lines that begin so are no rows: comments, GATK's header and GEO's.
@@ -80,9 +81,9 @@ class Table:
 
     def preamble(self) -> str:
         """The text above the header."""
-        lines = chain.from_iterable(piece.items() for piece in _numbered_lines(self.path))
-        above = takewhile(lambda line: line[0] < self.header_line + (not self.has_header), lines)
-        return "\n".join(text for _, text in above)
+        with closing(_numbered_lines(self.path)) as lines:
+            above = takewhile(lambda line: line[0] < self.header_line + (not self.has_header), lines)
+            return "\n".join(text for _, text in above)
 
     def stream(self, size: int) -> Iterator[Lines]:
         for lines in stream_lines(self.path, size, skip=self.header_line):
@@ -154,7 +155,7 @@ def open_table(path: PathLike, expected: Iterable[str] = ()) -> Table:
     )
     columns = _split(lines[at], delimiter)
     body = [line for number, line in lines.items() if number > at]
-    rows = [row for row in (_split(line, delimiter) for line in body[:100]) if any(row)]
+    rows = [row for row in (_split(line, delimiter) for line in body) if any(row)]
     if rows and all(len(row) == len(columns) + 1 for row in rows[:_PREVIEW_LINES]):
         has_row_names = any(row[-1] for row in rows)
         columns = ["", *columns] if has_row_names else [*columns, ""]
@@ -166,9 +167,8 @@ def open_table(path: PathLike, expected: Iterable[str] = ()) -> Table:
 
 def first_line(path: Path, comments: bool = False) -> str:
     """The first line that is not blank, nor a comment unless those are wanted; or an empty string."""
-    with closing(_numbered_lines(path)) as pieces:
-        lines = chain.from_iterable(piece.values() for piece in pieces)
-        return next((line for line in lines if comments or not line.startswith("#")), "")
+    with closing(_numbered_lines(path)) as lines:
+        return next((line for _, line in lines if comments or not line.startswith("#")), "")
 
 
 def find_column(frame: pd.DataFrame, *aliases: str) -> str | None:
@@ -177,41 +177,38 @@ def find_column(frame: pd.DataFrame, *aliases: str) -> str | None:
     return next((columns[key] for key in map(column_key, aliases) if key in columns), None)
 
 
-def _numbered_lines(path: Path) -> Generator[dict[int, str], None, None]:
-    """The lines that are not blank, some at a time."""
+def _numbered_lines(path: Path) -> Generator[tuple[int, str], None, None]:
+    """The lines that are not blank."""
     if path.exists() and not path.is_file():
         raise GpucnvError(f"{path} is a folder or a pipe. Give a file here.")
     with closing(stream_lines(path, _PREVIEW_BYTES)) as pieces:
         for piece in pieces:
             numbered = enumerate(io.StringIO(decode(path, piece), newline=None), piece.first_line)
-            yield {number: line.rstrip("\n") for number, line in numbered if line.strip()}
+            yield from ((number, line.rstrip("\n")) for number, line in numbered if line.strip())
 
 
 def _preview(path: Path) -> tuple[dict[int, str], str]:
     """The first lines of the table, after the last few remarks above them; and what closes the table."""
     preview: dict[int, str] = {}
-    closing_line, rows = "", 0
-    with closing(_numbered_lines(path)) as pieces:
-        for piece in pieces:
-            for number, line in piece.items():
-                if closing_line and line.lstrip('"').startswith(closing_line):
-                    rows = _PREVIEW_LINES
-                    break
-                if len(line) > MAX_COLUMNS:
-                    _refuse_too_wide(path, number, line)
-                if opening := _OPENING.match(line):
-                    preview, rows, closing_line = {}, 0, _CLOSINGS.get(opening[1].lower(), "")
-                    if opening[1].lower() != "features":
-                        continue
-                preview[number] = line
-                rows += not _REMARK.match(line)
-                if not rows and len(preview) > _KEPT_REMARKS:
-                    del preview[next(iter(preview))]
-                if number > _MOST_REMARKS + rows:
-                    raise GpucnvError(
-                        f"{path} has no rows in its first {_MOST_REMARKS:,} lines. Is it a table?"
-                    )
-            if rows >= _PREVIEW_LINES:
+    closing_line, rows, size = "", 0, 0
+    with closing(_numbered_lines(path)) as lines:
+        for number, line in lines:
+            if closing_line and line.lstrip('"').startswith(closing_line):
+                break
+            if len(line) > MAX_COLUMNS:
+                _refuse_too_wide(path, number, line)
+            if opening := _OPENING.match(line):
+                preview, rows, size, closing_line = {}, 0, 0, _CLOSINGS.get(opening[1].lower(), "")
+                if opening[1].lower() != "features":
+                    continue
+            preview[number] = line
+            if not _REMARK.match(line):
+                rows, size = rows + 1, size + len(line)
+            elif number > _MOST_REMARKS:
+                raise GpucnvError(f"{path} has no rows in its first {_MOST_REMARKS:,} lines. Is it a table?")
+            elif not rows and len(preview) > _KEPT_REMARKS:
+                del preview[next(iter(preview))]
+            if rows >= (_PREVIEW_LINES if size > _PREVIEW_BYTES else _SHORT_LINES):
                 break
     if not preview:
         raise GpucnvError(f"{path} is empty. Give a table with a header line.")

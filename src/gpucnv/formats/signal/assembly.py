@@ -1,6 +1,7 @@
 """The last step of every import: place the probes, describe the samples, and fill the store."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
@@ -26,11 +27,13 @@ from gpucnv.store.arrays import PathLike, Progress, spans
 from gpucnv.store.cohort import Cohort, CohortWriter
 from gpucnv.store.rulers import find_contigs
 from gpucnv.store.samples import report_with_sheet
+from gpucnv.store.threads import on_cores
 
 Fetch = Callable[[NDArray[np.intp], slice], NDArray[np.float32]]
 
 # Values fetched at once. Fetching rows that are out of order costs a pass over all of them.
-SLAB_VALUES = 1 << 24
+SLAB_VALUES = 1 << 23
+_SLABS_AT_ONCE = 2
 
 
 @dataclass(frozen=True)
@@ -107,12 +110,17 @@ def _fill(
     height, width = writer.tile
     slab_height = height * max(1, SLAB_VALUES // (height * width))
     slabs = list(product(spans(len(source.samples.table), width), spans(len(input_rows), slab_height)))
-    for done, (columns, rows) in enumerate(slabs, 1):
+
+    def store(slab: tuple[slice, slice]) -> None:
+        columns, rows = slab
         signal = stored_signal(source.signal(input_rows[rows], columns), source.scale, source.invert)
         baf = stored_baf(source.baf(input_rows[rows], columns)) if source.baf else None
         writer.write(rows, columns, signal, baf)
-        if progress:
-            progress("Storing", done, len(slabs))
+
+    with closing(on_cores(store, slabs, _SLABS_AT_ONCE)) as stored:
+        for done, _ in enumerate(stored, 1):
+            if progress:
+                progress("Storing", done, len(slabs))
 
 
 def _report(source: Input, used: pd.DataFrame) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from gpucnv.errors import GpucnvError
 from gpucnv.formats.headings import sample_of_file
 from gpucnv.formats.inputs import Inputs, input_paths, is_cohort_store
 from gpucnv.formats.maps import ProbeMap, open_map
+from gpucnv.formats.probe_rows import RecentProbes
 from gpucnv.formats.sheets import Sheet, describe_samples, read_sheet, sheet_label
 from gpucnv.formats.signal.assembly import Input, assemble, check_options
 from gpucnv.formats.signal.bare import Companions
@@ -98,7 +99,7 @@ def read(
     scratch = staging_folder(None if store is None else Path(store).resolve())
     try:
         joiner, files = Joiner(scratch, scale=signal, has_map=probe_map is not None), {}
-        reading = Reading(scratch, one_based, advance=advance)
+        reading = Reading(scratch, one_based, RecentProbes(), advance=advance)
         with closing(_read_pieces(sources.signal, reading)) as pieces:
             for piece in pieces:
                 joiner.add_signal(piece, with_baf=baf is None)

@@ -77,7 +77,9 @@ class Joiner:
         if piece.build:
             self._builds.setdefault(piece.build, path)
         known = np.array([self.samples[each] for each in piece.samples if each in self.samples], np.intp)
-        if self._previous is None or not piece.probes.equals(self._previous[0]):
+        if not (
+            self._previous and (piece.probes is self._previous[0] or piece.probes.equals(self._previous[0]))
+        ):
             _refuse_stacked_samples(piece)
             rows = self._unite(piece.probes, path, must_share=not len(known))
             self._previous = piece.probes, RowMap(self._scratch, rows)

@@ -98,7 +98,7 @@ def read_long(layout: Layout, reading: Reading) -> Piece:
     if (overwritten := grids[0].count_values() < placed).any():
         raise _listed_twice(layout.path, names[overwritten.argmax()])
     signal, baf = grids[0] if layout.signal else None, grids[-1] if layout.baf else None
-    return replace(piece_of(layout, rows, rows.probes(), names, signal, baf), held=held)
+    return replace(piece_of(layout, rows, rows.probes(reading.recent), names, signal, baf), held=held)
 
 
 def _number_samples(rows: ProbeRows, block: Block, samples: _Numbering) -> NDArray[np.int32]:

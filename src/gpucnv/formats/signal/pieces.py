@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucnv.formats.probe_rows import RecentProbes
 from gpucnv.formats.signal.descriptions import Format
 from gpucnv.formats.signal.spools import Values
 
@@ -18,6 +19,7 @@ class Reading(NamedTuple):
 
     scratch: Path
     one_based: bool
+    recent: RecentProbes
     threaded: bool = True
     advance: Callable[[int], None] | None = None
 

@@ -17,7 +17,7 @@ _MOST_LOG = 30
 
 def preview_rows(n_rows: int, n_columns: int) -> NDArray[np.intp]:
     """Rows spread over a matrix, enough to tell what it holds."""
-    count = min(n_rows, 2000, max(16, _PREVIEW_VALUES // n_columns))
+    count = min(n_rows, 1000, max(16, _PREVIEW_VALUES // n_columns))
     return np.linspace(0, n_rows - 1, count).astype(np.intp)
 
 

@@ -13,6 +13,7 @@ from gpucnv.store.arrays import MAX_TILE_SAMPLES, spans
 # How much of a file is mapped into memory at once.
 WINDOW_VALUES = 1 << 24
 _FEW_COLUMNS = 32
+_TOO_FEW_TO_MAP = 1 << 16
 
 
 class Values(ABC):
@@ -58,9 +59,13 @@ class Spool(Values):
     def _pick(self, window: slice, rows: NDArray[np.integer], columns: slice) -> NDArray[np.float32]:
         first = columns.start - columns.start % self.band
         shape = window.stop - window.start, min(self.band, self.width - first)
+        offset = 4 * window.start * shape[1]
         with self._file(first).open("rb") as file:
-            mapped = np.asarray(np.memmap(file, np.float32, "r", 4 * window.start * shape[1], shape))
-        return mapped.take(rows, axis=0)[:, columns.start - first : columns.stop - first]
+            if shape[0] * shape[1] <= _TOO_FEW_TO_MAP:
+                values = np.fromfile(file, np.float32, shape[0] * shape[1], offset=offset).reshape(shape)
+            else:
+                values = np.asarray(np.memmap(file, np.float32, "r", offset, shape))
+        return values.take(rows, axis=0)[:, columns.start - first : columns.stop - first]
 
     def _file(self, first_column: int) -> Path:
         return self._path.with_suffix(f".{first_column}")

@@ -64,7 +64,7 @@ def read_variants(source: VariantFile, reading: Reading) -> Piece:
         build = stated_build(" ".join(re.findall(r"##(?:contig|reference).*", file.raw_header)))
     if not sites:
         raise GpucnvError(f"{path} has no records. If it was cut off, copy it again.")
-    probes = pa.concat_tables(sites).to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
+    probes = reading.recent.frame(pa.concat_tables(sites))
     empty = {"probe": (probes["probe"] == "").all(), "gc": probes["gc"].isna().all()}
     probes = probes.drop(columns=[name for name, is_empty in empty.items() if is_empty])
     if reading.advance:

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.formats.labels import relabelled
 from gpucnv.formats.maps import read_probes
 from gpucnv.formats.probe_rows import ProbeRows
 from gpucnv.formats.signal.bare import chromosome_in_name
@@ -32,7 +33,7 @@ def read_wide(layout: Layout, reading: Reading) -> Piece:
             baf.append(_widened(values[:, len(layout.signal) :], has_baf))
         if layout.row_map is None:
             rows.keep(block)
-    probes = _mapped_rows(layout, signal, reading) if layout.row_map else rows.probes()
+    probes = _mapped_rows(layout, signal, reading) if layout.row_map else rows.probes(reading.recent)
     return piece_of(layout, rows, probes, samples, signal, baf)
 
 
@@ -58,7 +59,7 @@ def piece_of(
             "seems cut off. Copy it again or, if you trimmed it, end it with a line break."
         )
     if form.chromosomes and "chrom" in probes and "23" not in (names := probes["chrom"].cat.categories):
-        probes["chrom"] = probes["chrom"].map({name: form.chromosomes.get(name, name) for name in names})
+        probes = probes.assign(chrom=relabelled(probes["chrom"], [form.chromosomes.get(n, n) for n in names]))
     notes = [*rows.notes, *filter(None, [form.note])]
     if layout.ignored:
         notes.append(f"Columns of {path} that are not samples: {examples(layout.ignored)}.")
