@@ -135,13 +135,19 @@ def _report(source: Input, used: pd.DataFrame) -> dict[str, Any]:
     same_place = (np.diff(used["chrom"].cat.codes) == 0) & (np.diff(used["start"]) == 0)
     counts["repeated_positions"] = int((same_place & (np.diff(used["end"]) == 0)).sum())
     counts["repeated_names"] = sum(count_repeated_names(used[first:stop]) for _, first, stop in contigs)
+    notes = [*source.notes, *(f"Probes dropped, {reason}: {n:,}." for reason, n in dropped.items())]
+    if 3 * counts["repeated_positions"] > len(used):
+        notes.append(
+            f"Probes taken for replicates of one at their position: {counts['repeated_positions']:,}. "
+            "If they are of other samples, add a column 'sample'."
+        )
     return {
         "signal": source.scale,
         "files": source.files,
         "formats": dict(source.formats),
         "probes": {"read": len(source.probes), "used": len(used), "dropped": dropped}
         | {name: count for name, count in counts.items() if count},
-        "notes": [*source.notes, *(f"Probes dropped, {reason}: {n:,}." for reason, n in dropped.items())],
+        "notes": notes,
     }
 
 
