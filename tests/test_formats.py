@@ -166,6 +166,37 @@ def test_what_would_be_misread_is_refused(tmp_path, message):
         read(save(tmp_path, "signal.txt", REFUSED[message]))
 
 
+BINS = pd.DataFrame(vendors.bins(TRUTH))
+BYSTANDERS = {
+    "targets.bed": table(BINS.assign(number=range(60)), header=False),
+    "gc.bed": table(BINS.assign(gc=0.41), header=False),
+    "ages.tsv": table({"ID": [*TRUTH.depth, "absent"], "age": 40, "bmi": 22.5}),
+    "qc.csv": table(pd.DataFrame({"SD LRR": 0.2}, list(TRUTH.depth)), sep=",", index=True),
+}
+
+
+@pytest.mark.parametrize("name", BYSTANDERS)
+def test_other_tables_of_numbers_in_a_folder_are_not_samples(tmp_path, name):
+    save(tmp_path, "depth.tsv", table(BINS.join(TRUTH.depth)))
+    save(tmp_path, name, BYSTANDERS[name])
+    cohort = read(tmp_path)
+    assert_holds(cohort, TRUTH, depth=True)
+    assert name in cohort.report["notes"][0]
+
+
+def test_an_unreadable_file_in_a_folder_names_the_way_round_it(tmp_path):
+    vendors.nimblegen(TRUTH, tmp_path)
+    save(tmp_path, "keep.txt", "1001\n1002\n")
+    with pytest.raises(GpucnvError, match="keep.txt.*name the signal files, not their folder"):
+        read(tmp_path)
+
+
+def test_a_plain_baf_table_is_found_beside_a_named_format(tmp_path):
+    save(tmp_path, "a.txt", table(TRUTH.probes.join(TRUTH.log2.add_suffix(".Log R Ratio"))))
+    save(tmp_path, "b.txt", table(TRUTH.probes.join(TRUTH.baf)))
+    assert_holds(read(tmp_path), TRUTH, baf=True)
+
+
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "MAX_LINE_BYTES", 50_000)
     with pytest.raises(GpucnvError, match="line 2: over 64 MiB long"):

@@ -131,7 +131,9 @@ HEADED_FORMATS = (
 
 # These have no header, and are known by their cells.
 MOSDEPTH = Format("mosdepth", signal="value", scale="depth")
-BEDGRAPH = Format("bedGraph", signal="value", sample=r'track\b.*\bname=(?:"([^"]+)"|(\S+))', rank=GENERAL)
+# Beside a table with a header, a BED is more likely its targets or their GC than a further sample.
+RENAMED_MOSDEPTH = replace(MOSDEPTH, rank=GENERAL + 1)
+BEDGRAPH = Format("bedGraph", signal="value", sample=r'track\b.*\bname=(?:"([^"]+)"|(\S+))', rank=GENERAL + 2)
 BIOBANK = Format("UK Biobank matrix", scale="log2", missing=-1)
 
 # Any other table: a column for each sample, or one of signal for one sample or beside a column of samples.

@@ -88,7 +88,7 @@ def signal_layout(table: Table) -> Layout:
         probes = probe_columns(table)
         signal, baf, ignored = _value_columns(table, form, probes, sample)
     except GpucnvError as error:
-        raise NoSignal(error, table) if form.rank == formats.GENERAL else error from None
+        raise NoSignal(error, table) if form.rank >= formats.GENERAL else error from None
     if form.one_based is not None:
         probes = replace(probes, one_based=form.one_based)
     above = table.preamble() if table.header_line > table.has_header else ""
@@ -110,9 +110,10 @@ def signal_layout(table: Table) -> Layout:
 
 def _bed_format(table: Table) -> Format:
     """mosdepth may name its regions, and writes two decimals."""
-    values = [row[-1] for row in table.head(50)]
-    is_depth = all(re.fullmatch(r"\d+[.,]\d\d", value) for value in values) or ".regions." in table.path.name
-    return formats.MOSDEPTH if is_depth else formats.BEDGRAPH
+    if ".regions." in table.path.name:
+        return formats.MOSDEPTH
+    is_depth = all(re.fullmatch(r"\d+[.,]\d\d", row[-1]) for row in table.head(50))
+    return formats.RENAMED_MOSDEPTH if is_depth else formats.BEDGRAPH
 
 
 def _other_content(table: Table, form: Format) -> str | None:
@@ -120,7 +121,7 @@ def _other_content(table: Table, form: Format) -> str | None:
     if not table.has_header:
         if table.find("start") is None or len(table.columns) == 3 or not is_number(table.head(1)[0][-1]):
             return "no column of signal. A probe map goes with --probes, and calls with --calls."
-        if len(table.columns) > 4 + (form is formats.MOSDEPTH):
+        if len(table.columns) > 4 + (form is not formats.BEDGRAPH):
             return "it has no header to name its samples. Add one such as: chrom start end s1 s2"
     elif _lists_calls(table, form):
         return "it holds calls or segments, not a row per probe. Give it with --calls."

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
@@ -150,16 +151,42 @@ def _open_folder(
             maps += [open_map(file)] if _is_map(other.table) else []
         except GpucnvError as error:
             broken[file_type(file)] = error
-    best = min(map(_rank, found), default=0)
-    found = [each for each in found if _rank(each) == best]
+    found = _best_ranked(_without_sheets(found))
     # A picture may be passed over, but not a broken file that is named like the signal files.
     for kind in {file_type(each.path) for each in found} if found else {".txt", ".tsv", ".csv"}:
         if kind in broken:
-            raise broken[kind]
+            raise GpucnvError(f"{broken[kind]} If it is not signal, name the signal files, not their folder.")
     used = {each.path for each in found}
     if any(isinstance(each, Layout) and each.row_map for each in found):
         used |= {file for file in files if file_type(file) in (".bim", ".fam")}
     return found, maps, [file for file in files if file not in used]
+
+
+def _without_sheets(found: list[Source]) -> list[Source]:
+    """A table of ages or of call rates would pass for signal, but its rows are the others' samples."""
+    tables = [each for each in found if isinstance(each, Layout)]
+    samples = {name for each in tables if each.probes.has_positions for name in each.samples}
+
+    def is_sheet(source: Source) -> bool:
+        if not isinstance(source, Layout) or source.probes.has_positions or source.probes.name is None:
+            return False
+        names = [row[source.probes.name] for row in source.table.head(50)]
+        return 2 * len(samples.intersection(names)) > min(len(names), len(samples))
+
+    return list(filterfalse(is_sheet, found)) if samples else found
+
+
+def _best_ranked(found: list[Source]) -> list[Source]:
+    """The signal of the best rank, and tables of any rank with the BAF that its samples lack."""
+    ranks = (_rank(each) for each in sorted(found, key=_rank) if not _is_baf(each))
+    best = next(ranks, min(map(_rank, found), default=0))
+    tables = [each for each in found if isinstance(each, Layout) and _rank(each) == best]
+    lacking = {name for each in tables if not each.baf for name in each.samples}
+
+    def adds_baf(source: Source) -> bool:
+        return isinstance(source, Layout) and not lacking.isdisjoint(source.samples) and _is_baf(source)
+
+    return [each for each in found if _rank(each) == best or adds_baf(each)]
 
 
 def _rank(source: Source) -> int:
