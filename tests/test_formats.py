@@ -152,6 +152,7 @@ REFUSED = {
     "Give it with --calls": "ID\tchrom\tloc.start\tloc.end\tnum.mark\tseg.mean\na\t1\t5\t9\t3\t0.1\n",
     "cannot tell what the values are": table(ROWS.assign(**{"Log R Ratio": 1 + np.arange(180) / 999})),
     "sample column 3 is never negative": table(pd.concat([WIDE] * 2).assign(Müller=lambda t: 2 ** t["007"])),
+    "sample column 4 looks like B allele": table(WIDE.join(TRUTH.baf.add_prefix("BAF_"))),
     "no header to name its samples": table(pd.DataFrame(vendors.bins(TRUTH)).join(TRUTH.depth), header=False),
     "give its .bim with --probes": table(TRUTH.log2, header=False),
     "no FORMAT field LRR": vendors.vcf_text(TRUTH).replace("LRR", "GQ"),
@@ -191,9 +192,11 @@ def test_an_unreadable_file_in_a_folder_names_the_way_round_it(tmp_path):
         read(tmp_path)
 
 
-def test_a_plain_baf_table_is_found_beside_a_named_format(tmp_path):
+@pytest.mark.parametrize("suffix", ["", ".B Allele Freq"])
+def test_a_baf_table_is_found_beside_a_named_format(tmp_path, suffix):
     save(tmp_path, "a.txt", table(TRUTH.probes.join(TRUTH.log2.add_suffix(".Log R Ratio"))))
-    save(tmp_path, "b.txt", table(TRUTH.probes.join(TRUTH.baf)))
+    save(tmp_path, "b.txt", table(TRUTH.probes.join(TRUTH.baf.add_suffix(suffix))))
+    assert_holds(read(tmp_path / "a.txt", baf=tmp_path / "b.txt"), TRUTH, baf=True)
     assert_holds(read(tmp_path), TRUTH, baf=True)
 
 

@@ -166,6 +166,8 @@ def _value_columns(
     ]
     if not samples:
         raise table.error("no column of signal. Give a column per sample; a probe map goes with --probes.")
+    if len(frequencies := headed(table, formats.ILLUMINA.baf)) == len(samples):
+        return [], frequencies, ignored
     measures = signal + baf or headed(table, formats.PLAIN.signal)
     if measures and (len(samples) > len(measures) or len(signal) > 1):
         raise table.error(

@@ -81,7 +81,19 @@ def _guess_scale(
     )
 
 
+def piles_like_baf(values: NDArray[np.floating]) -> NDArray[np.bool_]:
+    """For each column, whether it holds fractions that pile up at 0 and at 1, unlike scores."""
+    fewer = np.minimum((values < 0.1).sum(axis=0), ((values > 0.9) & (values <= 1)).sum(axis=0))
+    outside = ((values < 0) | (values > 1) & (values != 2)).any(axis=0)
+    return (fewer > 0.1 * (values <= 1).sum(axis=0)) & ~outside
+
+
 def _check_log_columns(preview: NDArray[np.float32], source: str) -> None:
+    if len(preview) >= _ENOUGH_VALUES and (is_baf := piles_like_baf(preview)).any():
+        raise GpucnvError(
+            f"{source}: sample column {is_baf.argmax() + 1} looks like B allele frequencies, but others hold "
+            "log ratios. Head a sample's columns <id>.LRR and <id>.BAF, or else give --signal log2."
+        )
     varies = np.fmax.reduce(preview) > np.fmin.reduce(preview)
     least = 0.7 if len(preview) >= 100 else 3
     large = ((preview > least).sum(axis=0) > max(10, len(preview) / 2)) & ~(preview < 0).any(axis=0) & varies

@@ -20,6 +20,7 @@ from gpucnv.formats.signal.bare import Companions, is_bare
 from gpucnv.formats.signal.descriptions import GENERAL
 from gpucnv.formats.signal.labelled import Labelled
 from gpucnv.formats.signal.layouts import Layout, NoSignal, signal_layout
+from gpucnv.formats.signal.scales import piles_like_baf
 from gpucnv.formats.signal.vcf import VariantFile, has_signal, is_variant_file
 from gpucnv.formats.table import Table
 from gpucnv.store.samples import examples
@@ -228,7 +229,7 @@ def _first_values(layout: Layout) -> NDArray[np.float64]:
 
 
 def _is_baf(source: Source) -> bool:
-    """Fractions that pile up at 0 and at 1, unlike scores; or any fractions in a file that is named so."""
+    """Fractions that pile up as frequencies do, or any fractions in a file that is named so."""
     if not isinstance(source, Layout) or source.form.signal and source.signal and source.form.rank < GENERAL:
         return False
     if not source.signal:
@@ -237,8 +238,7 @@ def _is_baf(source: Source) -> bool:
     values = values[values != 2]
     if not len(values) or values.min() < 0 or values.max() > 1 or (values % 1 == 0).all():
         return False
-    is_piled = min((values < 0.1).mean(), (values > 0.9).mean()) > 0.1
-    return is_piled or source.row_map is not None or "baf" in source.path.name.lower()
+    return bool(piles_like_baf(values)) or source.row_map is not None or "baf" in source.path.name.lower()
 
 
 def _is_copies(values: NDArray[np.float64]) -> bool:
