@@ -200,6 +200,31 @@ def test_a_baf_table_is_found_beside_a_named_format(tmp_path, suffix):
     assert_holds(read(tmp_path), TRUTH, baf=True)
 
 
+@pytest.mark.parametrize("headings", [["X"], ["...1"], ["Unnamed: 0"], ["", "X.1", "X"]])
+def test_row_numbers_that_were_saved_again_are_no_sample(tmp_path, headings):
+    numbers = pd.DataFrame(dict.fromkeys(headings, range(1, 61)))
+    assert_holds(
+        read(save(tmp_path, "a.tsv", table(numbers.join(BINS).join(TRUTH.depth)))), TRUTH, depth=True
+    )
+
+
+def test_a_sample_may_be_named_x():
+    rows = TRUTH.log2.set_axis(TRUTH.probes["probe"].tolist()).set_axis(list("XYZ"), axis=1)
+    assert read(rows, probes=TRUTH.probes).samples["sample"].tolist() == list("XYZ")
+
+
+@pytest.mark.parametrize("names", [{}, {"var_name": "IID", "value_name": "LogR"}])
+def test_a_melted_table_keeps_its_samples_apart(names):
+    assert_holds(read(WIDE.melt(list(TRUTH.probes), **names)), TRUTH)
+
+
+@pytest.mark.parametrize("heading", ["Log2Ratio ({}.CYCHP)", "Log2Ratio..{}.CYCHP."])
+def test_affymetrix_headings_name_their_samples(heading):
+    ratios = TRUTH.log2.rename(columns=heading.format)
+    probes = TRUTH.probes.rename(columns={"probe": "ProbeSetName"})
+    assert_holds(read(probes.join(ratios).join(ratios.add_prefix("Weighted"))), TRUTH)
+
+
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "MAX_LINE_BYTES", 50_000)
     with pytest.raises(GpucnvError, match="line 2: over 64 MiB long"):

@@ -87,7 +87,7 @@ AGILENT = Format(
 NIMBLEGEN = Format("NimbleGen segMNT", signal=r"ratio.?corrected", scale="log2")
 AFFYMETRIX = Format(
     "Affymetrix CNCHP",
-    signal=r"log2.?ratio(?: ?\((.+?)(?:(?:\.CN5)?\.C[NY]CHP)?\))?",
+    signal=r"log2.?ratio(?:[ .]?[(.](.+?)(?:(?:\.CN5)?\.C[NY]CHP)?[).])?",
     scale="log2",
     states_build=True,
     chromosomes={"24": "X", "25": "Y", "26": "MT"},
@@ -140,7 +140,7 @@ BIOBANK = Format("UK Biobank matrix", scale="log2", missing=-1)
 WIDE = Format("table", rank=GENERAL)
 PLAIN = Format(
     "table",
-    signal=r"log2|log2?.?ratio|ratio|signal|value|depth|coverage|counts?|cn",
+    signal=r"log2|log2?.?r(?:atio)?|ratio|signal|value|depth|coverage|counts?|cn",
     baf=r"b.?allele.?freq(?:uency)?|baf",
     rank=GENERAL,
 )

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ _ANNOTATIONS = (
     *("size", "band", "cytoband", "mappability", "rmask", "spread", "weight", "gen train score", "norm id"),
 )
 _NOT_SAMPLES = {"", *map(column_key, PROBE + CHROM + POS + START + END + PLACE + GC + _ANNOTATIONS)}
+# What R, readr and pandas call a column of row numbers once they have read it and written it again.
+_ROW_NUMBERS = re.compile(r"X(\.\d+)?|\.\.\.\d+|Unnamed: [\d.]+")
 _PROBE_COUNTS = ("probes", "n probes", "num probes", "no probes", "num mark", "numsnp")
 
 
@@ -157,8 +160,11 @@ def _value_columns(
     if form.signal and form is not formats.PLAIN or sample is not None:
         return signal, baf, []
 
-    others = [at for at in range(len(table.columns)) if at not in probes.used and (at or table.columns[0])]
-    candidates = [at for at in others if column_key(table.columns[at]) not in _NOT_SAMPLES]
+    used = probes.used
+    others = [at for at in range(len(table.columns)) if at not in used and (at or table.columns[0])]
+    n_leading = len(list(takewhile(lambda name: not name or _ROW_NUMBERS.fullmatch(name), table.columns)))
+    first = n_leading if n_leading in used else 0  # Row numbers come before the probe's own columns.
+    candidates = [at for at in others if at >= first and column_key(table.columns[at]) not in _NOT_SAMPLES]
     words = _columns_of_words(table, candidates) if len(candidates) > 1 else set()
     samples = [(table.columns[at], at) for at in candidates if at not in words]
     ignored = [
