@@ -225,6 +225,19 @@ def test_affymetrix_headings_name_their_samples(heading):
     assert_holds(read(probes.join(ratios).join(ratios.add_prefix("Weighted"))), TRUTH)
 
 
+@pytest.mark.parametrize("order", [["sample", "pos"], ["pos", "sample"]])
+@pytest.mark.parametrize("names", [".", [f"gene{number // 7}" for number in range(60)]])
+def test_probes_of_a_long_table_may_share_a_name(order, names):
+    rows = WIDE.assign(probe=names).melt(list(TRUTH.probes), var_name="sample")
+    assert_holds(read(rows.sort_values(order, ignore_index=True)), TRUTH)
+
+
+def test_row_names_are_not_the_probes_of_a_long_table(tmp_path):
+    rows = save(tmp_path, "a.tsv", table(ROWS[["Sample ID", "Log R Ratio"]], index=True))
+    with pytest.raises(GpucnvError, match="needs a column 'probe'"):
+        read(rows, probes=TRUTH.probes)
+
+
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "MAX_LINE_BYTES", 50_000)
     with pytest.raises(GpucnvError, match="line 2: over 64 MiB long"):

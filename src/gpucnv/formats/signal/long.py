@@ -70,7 +70,32 @@ class _Numbering:
         return numbers[encoded.indices.to_numpy()]
 
 
+class _ListedTwice(GpucnvError):
+    """Two rows have one sample and, as far as they were told apart, one probe."""
+
+
 def read_long(layout: Layout, reading: Reading) -> Piece:
+    """Names are the quick way to tell probes apart. If some are shared, the place is needed too."""
+    if not _has_names(layout):
+        if not layout.probes.has_positions:
+            raise layout.table.error(
+                "a row per sample needs a column 'probe', or 'chrom' and 'pos'. Add them."
+            )
+        return _read(layout, reading, by_place=True)
+    try:
+        return _read(layout, reading, by_place=False)
+    except _ListedTwice:
+        if not layout.probes.has_positions:
+            raise
+    return _read(layout, reading._replace(advance=None), by_place=True)
+
+
+def _has_names(layout: Layout) -> bool:
+    """Row names do not count, since they differ from sample to sample."""
+    return layout.probes.name is not None and bool(layout.table.columns[layout.probes.name])
+
+
+def _read(layout: Layout, reading: Reading, by_place: bool) -> Piece:
     """The rows are parked as numbers, and placed once the size of the matrix is known."""
     columns = [*layout.signal.values(), *list(layout.baf.values())[:1]]
     rows = ProbeRows(layout.table, layout.probes, reading.one_based, columns, label=layout.sample)
@@ -80,7 +105,8 @@ def read_long(layout: Layout, reading: Reading) -> Piece:
         for block in rows.blocks(reading.threaded, reading.advance):
             records = np.empty(len(block.numbers), record)
             records["sample"] = _number_samples(rows, block, samples)
-            records["probe"] = _number_probes(layout, rows, block, probes, is_first=samples.count == 1)
+            keys = _places(layout, rows, block) if by_place else block.text[0]
+            records["probe"] = _number_probes(keys, rows, block, probes, is_first=samples.count == 1)
             records["values"] = mended(block.numbers[:, : len(columns)], layout.form)
             file.write(records.data)
 
@@ -108,18 +134,19 @@ def _number_samples(rows: ProbeRows, block: Block, samples: _Numbering) -> NDArr
     return samples.find(encoded.dictionary)[encoded.indices.to_numpy()]
 
 
+def _places(layout: Layout, rows: ProbeRows, block: Block) -> pa.Array:
+    """Each row's place as text, with its name if it has one."""
+    described = rows.describe(block)
+    keys = ["chrom", "start", "end", *["probe"] * _has_names(layout)]
+    return pc.binary_join_element_wise(*(pa.array(described[key]).cast(pa.string()) for key in keys), ":")
+
+
 def _number_probes(
-    layout: Layout, rows: ProbeRows, block: Block, probes: _Numbering, is_first: bool
+    keys: pa.Array, rows: ProbeRows, block: Block, probes: _Numbering, is_first: bool
 ) -> NDArray[np.int32]:
     """While all rows are the first sample's, each is a further probe."""
-    if layout.probes.name is not None and layout.table.columns[layout.probes.name]:
-        names = block.text[0]
-    else:
-        described = rows.describe(block)
-        place = (pa.array(described[key]).cast(pa.string()) for key in ("chrom", "start", "end"))
-        names = pc.binary_join_element_wise(*place, ":")
     known = probes.count
-    numbers = probes.add(names) if is_first else probes.find(names)
+    numbers = probes.add(keys) if is_first else probes.find(keys)
     if probes.count > known:
         (new,) = np.nonzero(np.diff(np.maximum.accumulate(np.maximum(numbers, known - 1)), prepend=known - 1))
         rows.keep(block, None if len(new) == len(numbers) else new)
@@ -156,8 +183,8 @@ def _count_rows(
     return of_sample
 
 
-def _listed_twice(path: Path, sample: str) -> GpucnvError:
-    return GpucnvError(
+def _listed_twice(path: Path, sample: str) -> _ListedTwice:
+    return _ListedTwice(
         f"{path} has two rows for one probe in sample {sample}. Give each scan a name of its own; "
         "the sheet's 'individual' column can link them."
     )
