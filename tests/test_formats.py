@@ -155,6 +155,8 @@ REFUSED = {
     "sample column 4 looks like B allele": table(WIDE.join(TRUTH.baf.add_prefix("BAF_"))),
     "no header to name its samples": table(pd.DataFrame(vendors.bins(TRUTH)).join(TRUTH.depth), header=False),
     "give its .bim with --probes": table(TRUTH.log2, header=False),
+    "there is no file 'lost.txt'": "lost.txt\nsignal.txt\n",
+    "no byte-order mark": "\ufeff" + vendors.vcf_text(TRUTH),
     "no FORMAT field LRR": vendors.vcf_text(TRUTH).replace("LRR", "GQ"),
     "no values in GEO's table": '!series_matrix_table_begin\n"ID_REF"\t"GSM1"\n!series_matrix_table_end\n',
     "over 1,000,000 columns": "probe\t" + "a\t" * 1_000_000 + "\n",
@@ -236,6 +238,16 @@ def test_row_names_are_not_the_probes_of_a_long_table(tmp_path):
     rows = save(tmp_path, "a.tsv", table(ROWS[["Sample ID", "Log R Ratio"]], index=True))
     with pytest.raises(GpucnvError, match="needs a column 'probe'"):
         read(rows, probes=TRUTH.probes)
+
+
+def test_a_bedgraph_that_begins_like_mosdepths_can_be_declared_log2(tmp_path):
+    truth = make_truth(200, ["a"])
+    truth.log2["a"] = truth.log2["a"].round(2).mask(truth.log2.index < 60, 0)
+    rows = pd.DataFrame(vendors.bins(truth)).join(truth.log2)
+    path = save(tmp_path, "a.bedgraph", table(rows, header=False, float_format="%.2f"))
+    with pytest.raises(GpucnvError, match="Give --signal log2"):
+        read(path)
+    assert_holds(read(path, signal="log2"), truth)
 
 
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):

@@ -126,6 +126,10 @@ def _other_content(table: Table, form: Format) -> str | None:
             return "no column of signal. A probe map goes with --probes, and calls with --calls."
         if len(table.columns) > 4 + (form is not formats.BEDGRAPH):
             return "it has no header to name its samples. Add one such as: chrom start end s1 s2"
+    elif len(table.columns) == 1 and table.path.is_file():
+        return f"just one column. If this is a list of files, there is no file '{table.columns[0][:200]}'."
+    elif all(table.find(name) is not None for name in ("ref", "alt", "info", "format")):
+        return "a VCF must begin with ##fileformat. Restore that line, with no byte-order mark before it."
     elif _lists_calls(table, form):
         return "it holds calls or segments, not a row per probe. Give it with --calls."
     elif form is formats.CNVKIT_DEPTH and table.find("spread") is not None:

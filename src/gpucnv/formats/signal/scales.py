@@ -44,7 +44,9 @@ def settle_scale(
         )
     all_positive = len(values) >= _ENOUGH_VALUES and not len(negative)
     is_counts = typical > _MOST_LOG or typical > 3 and (positive % 1 == 0).all()
-    if declared in ("log2", "log10") and (usual == "depth" or all_positive and is_counts):
+    if declared in ("log2", "log10") and (
+        usual == "depth" and not len(negative) or all_positive and is_counts
+    ):
         raise GpucnvError(
             f"{source} holds depth, around {typical:.3g}, and no logarithms. Give --signal depth."
         )
