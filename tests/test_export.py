@@ -92,6 +92,16 @@ def test_no_calls(tmp_path, name):
     assert export(result, "dosage", tmp_path / "d").files[0].read_text().count("\n") == 1
 
 
+@pytest.mark.parametrize(("chrom", "sexes"), [("X", [None] * 4), ("23", ["F", "M", "M", "M"])])
+def test_calls_on_x_come_back_from_a_vcf_without_a_sex_or_the_name_x(tmp_path, chrom, sexes):
+    sheet = pd.DataFrame({"sample": list("abcd"), "sex": sexes})
+    calls = pd.DataFrame({"sample": list("abc"), "chrom": chrom, "start": 10**7, "end": 2 * 10**7})
+    calls = calls.assign(type=["loss", "gain", "loss"], cn=[1, 2, 0])
+    result = from_calls(calls, tmp_path, sheet, sex_chromosomes=f"{chrom},Y")
+    back = from_calls(export(result, "vcf", tmp_path).files[0], tmp_path / "back", sheet)
+    assert listed(back.calls, CALL[:-1]) == listed(calls, CALL[:-1])
+
+
 def test_the_lines_of_each_list(result, tmp_path):
     def lines(name):
         return export(result, name, tmp_path, samples=["Müller"]).files[0].read_text().splitlines()

@@ -37,7 +37,7 @@ def vcf_samples(path: Path) -> list[str]:
 
 
 def read_vcf(path: Path, reading: Reading) -> CallList:
-    samples, cells = vcf_samples(path), [np.empty((4, 0))]
+    samples, cells = vcf_samples(path), [np.empty((5, 0))]
     records: list[tuple] = []
     skipped: Counter[str] = Counter()
     for line, fields in _lines(path):
@@ -54,16 +54,18 @@ def read_vcf(path: Path, reading: Reading) -> CallList:
             continue
         try:
             place, score = _place(fields, facts), math.nan if qual == "." else float(qual)
-            sample, cn, quality = _genotypes(fields, alleles, reading.is_sexed(chrom))
+            sample, *called = _genotypes(fields, alleles, reading.is_sexed(chrom))
         except (ValueError, IndexError) as error:
             raise line_error(path, line, f"the record cannot be read ({error}). Correct it.") from None
-        cells.append(np.stack([np.full(len(sample), len(records)), sample, cn, quality]))
+        cells.append(np.stack([np.full(len(sample), len(records)), sample, *called]))
         records.append((chrom, *place, None if name == "." else name, score, reasons))
 
     loci = pd.DataFrame(records, columns=["chrom", "start", "end", "name", "score", "filter"])
-    locus, sample, cn, quality = np.concatenate(cells, axis=1)
+    locus, sample, cn, quality, direction = np.concatenate(cells, axis=1)
     locus, described = locus.astype(int), loci[["chrom", "start", "end", "name"]].astype({"name": "string"})
-    listed = matrix_calls(described, samples, locus, sample.astype(int), cn=cn, quality=quality)
+    listed = matrix_calls(
+        described, samples, locus, sample.astype(int), cn=cn, quality=quality, direction=direction
+    )
     notes = [f"VCF records left out, {why}: {count:,}." for why, count in skipped.items()]
     if len(samples) != 1:
         return replace(listed, notes=notes)
@@ -101,25 +103,36 @@ def _place(fields: list[str], facts: dict[str, str]) -> tuple[int, int]:
 
 
 def _genotypes(fields: list[str], alleles: tuple[int | None, ...], sexed: bool) -> tuple[NDArray, ...]:
-    """The samples that may not have the expected copies, with their copies and quality."""
+    """The samples that may not have the expected copies, with their copies, quality and direction.
+
+    On X and Y the copies do not tell a loss from a gain unless the sex is known, but the alleles do.
+    """
     codes, texts = pd.factorize(np.array(fields[_FIXED_FIELDS:], object))
-    meanings = [_genotype(text, fields[_FIXED_FIELDS - 1], alleles) for text in texts]
-    cn, quality = np.reshape(meanings, (-1, 2))[codes].T
+    meanings = [_genotype(text, fields[_FIXED_FIELDS - 1], alleles, sexed) for text in texts]
+    cn, quality, direction = np.reshape(meanings, (-1, 3))[codes].T
     sample = np.flatnonzero((cn != _EXPECTED) & ((cn != 2) | sexed))
-    return sample, cn[sample], quality[sample]
+    return sample, cn[sample], quality[sample], direction[sample]
 
 
 @lru_cache(1 << 16)
-def _genotype(text: str, keys: str, alleles: tuple[int | None, ...]) -> tuple[float, float]:
+def _genotype(text: str, keys: str, alleles: tuple[int | None, ...], sexed: bool) -> tuple[float, ...]:
     values = {
         key: value for key, value in zip(keys.split(":"), text.split(":"), strict=False) if value != "."
     }
     quality = float(values.get("CNQ", values.get("GQ", "nan")))
-    if "CN" in values:
-        return (round(cn) if 0 <= (cn := float(values["CN"])) < math.inf else MISSING_GENOTYPE), quality
     haplotypes = re.split("[/|]", values.get("GT", "."))
+    cn = by_alleles = _copies(haplotypes, alleles)
+    if "CN" in values:
+        cn = round(stated) if 0 <= (stated := float(values["CN"])) < math.inf else MISSING_GENOTYPE
+    if sexed and haplotypes == ["0"] and cn == 1:  # A male's, whether or not 23 is known to be X.
+        cn = _EXPECTED
+    change = by_alleles - len(haplotypes) if sexed and by_alleles >= 0 else 0
+    return cn, quality, math.copysign(1, change) if change else math.nan
+
+
+def _copies(haplotypes: list[str], alleles: tuple[int | None, ...]) -> int:
     if set(haplotypes) <= {"0", "."}:
-        return (MISSING_GENOTYPE if "." in haplotypes else _EXPECTED), quality
+        return MISSING_GENOTYPE if "." in haplotypes else _EXPECTED
     # "./1" is how some callers say that there is a gain, on one chromosome or the other.
     copies = [1 if each == "." else alleles[int(each)] for each in haplotypes]
-    return (MISSING_GENOTYPE if None in copies else sum(filter(None, copies))), quality
+    return MISSING_GENOTYPE if None in copies else sum(filter(None, copies))
