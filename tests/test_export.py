@@ -102,6 +102,16 @@ def test_calls_on_x_come_back_from_a_vcf_without_a_sex_or_the_name_x(tmp_path, c
     assert listed(back.calls, CALL[:-1]) == listed(calls, CALL[:-1])
 
 
+def test_a_segs_means_tell_losses_from_gains(tmp_path):
+    calls = pd.DataFrame({"sample": ["007", "NA", "12"], "chrom": "1", "start": 0, "end": 10**8})
+    calls = calls.assign(type=["gain", "loss", "gain"], cn=[3, 1, 3], log2=[-0.1, 0, 0.04])
+    written = export(from_calls(calls, tmp_path), "seg", tmp_path)
+    assert pd.read_csv(written.files[0], sep="\t")["seg.mean"].tolist() == [0.585, -1, 0.04]
+    assert written.notes[0].endswith("instead: 2.")
+    back = from_calls(written.files[0], tmp_path / "back", settings={"calls.least_shift": 0.001})
+    assert listed(back.calls, CALL[:-1]) == listed(calls, CALL[:-1])
+
+
 def test_the_lines_of_each_list(result, tmp_path):
     def lines(name):
         return export(result, name, tmp_path, samples=["Müller"]).files[0].read_text().splitlines()

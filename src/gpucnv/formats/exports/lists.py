@@ -34,21 +34,25 @@ def write_bed(selection: Selection, path: Path) -> list[str]:
 
 
 def write_seg(selection: Selection, path: Path) -> list[str]:
-    """IGV skips a row without a mean, so a call without one gets that of its copy number."""
+    """The mean alone tells a loss from a gain, so one that does not gives way to that of the copy number."""
     calls = by_sample(selection)
     with np.errstate(divide="ignore"):
         ideal = np.log2(calls["cn"] / calls["ploidy"]).clip(lower=_NO_COPY_LOG2).round(4)
+    mean = calls["log2"].astype(float).round(4)
+    agrees = np.where(calls["type"] == "loss", mean < 0, mean > 0)
     table = {
         "ID": labels(calls["sample"], selection.samples["sample"]),
         "chrom": calls["chrom"],
         "loc.start": calls["start"] + 1,
         "loc.end": calls["end"],
         "num.mark": calls["probes"],
-        "seg.mean": calls["log2"].astype(float).fillna(ideal).round(4),
+        "seg.mean": mean.where(agrees, ideal),
     }
     with open_output(path) as file:
         write_rows(pd.DataFrame(table), file)
-    return []
+    opposed = int((mean.notna() & ~agrees).sum())
+    note = f"Calls whose log2 contradicts their type, and that have their copy number's instead: {opposed:,}."
+    return [note] if opposed else []
 
 
 def write_rawcnv(selection: Selection, path: Path) -> list[str]:
