@@ -250,6 +250,13 @@ def test_a_bedgraph_that_begins_like_mosdepths_can_be_declared_log2(tmp_path):
     assert_holds(read(path, signal="log2"), truth)
 
 
+@pytest.mark.parametrize("heading", ["mean", "Mean LRR", "Median.Log.R.Ratio"])
+@pytest.mark.parametrize("suffix", ["", ".Log R Ratio"])
+def test_an_average_of_the_samples_is_not_one_of_them(heading, suffix):
+    rows = TRUTH.probes.join(TRUTH.log2.add_suffix(suffix))
+    assert_holds(read(rows.assign(**{heading: TRUTH.log2.mean(axis=1)})), TRUTH)
+
+
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "MAX_LINE_BYTES", 50_000)
     with pytest.raises(GpucnvError, match="line 2: over 64 MiB long"):

@@ -10,6 +10,8 @@ from gpucnv.formats.table import Table
 
 # The rank of tables that no tool in particular writes.
 GENERAL = 2
+# A column such as "Mean LRR" sums up the samples, and is not one of them.
+AVERAGES = ("mean", "median", "average")
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,12 @@ def headed(table: Table, pattern: str) -> list[tuple[str, int]]:
 
 
 _GATK_SAMPLE = r'@RG\b.*?\bSM:([^\t\n"]+)'
+_LRR = r"(?:log.?r.?ratio|lrr)"
 _BAF = r"(?:(.*)[._ ])?(?:b.?allele.?freq(?:uency)?|baf)"
 
 ILLUMINA = Format(
     "Illumina or PennCNV",
-    signal=r"(?:(.*)[._ ])?(?:log.?r.?ratio|lrr)",
+    signal=rf"(?!(?:{'|'.join(AVERAGES)})[._ ]{_LRR}$)(?:(.*)[._ ])?{_LRR}",
     baf=_BAF,
     scale="log2",
     unique_names=True,

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import product, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from gpucnv.genome.builds import stated_build
 _ANNOTATIONS = (
     *("index", "address", "gene", "gene id", "genes", "exon", "region", "pfb", "strand", "width", "length"),
     *("size", "band", "cytoband", "mappability", "rmask", "spread", "weight", "gen train score", "norm id"),
+    *map(" ".join, product(formats.AVERAGES, ("", "lrr", "log r ratio", "log2", "depth", "coverage"))),
 )
 _NOT_SAMPLES = {"", *map(column_key, PROBE + CHROM + POS + START + END + PLACE + GC + _ANNOTATIONS)}
 # What R, readr and pandas call a column of row numbers once they have read it and written it again.
