@@ -1,6 +1,7 @@
 """Every format holds the same calls, reads back, and is accepted by the program that it is for."""
 
 import csv
+import os
 import subprocess
 import sys
 
@@ -244,7 +245,12 @@ def test_nothing_is_replaced_unasked(result, tmp_path):
         export(result, "plink", tmp_path / "study")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
     assert len(export(result, "plink", tmp_path / "study", force=True).files) == 3
+    os.mkfifo(tmp_path / "pipe")
     for options, message in [
+        ({"format": "bed", "out": tmp_path / "pipe", "force": True}, "a pipe or a device"),
+        ({"format": "bed", "out": tmp_path / ("x" * 300)}, "Cannot write .*too long"),
+        ({"format": "vcf", "out": tmp_path / "a.bcf"}, "Cannot write a .bcf file"),
+        ({"format": "vcf", "out": tmp_path, "samples": []}, "No sample is chosen"),
         ({"format": "bed", "out": result.path / "calls.tsv", "force": True}, "run's own"),
         ({"format": "bam", "out": tmp_path}, r"--format vcf\|bed"),
         ({"format": "bed", "out": tmp_path, "samples": "7"}, "no sample named '7'"),

@@ -19,6 +19,9 @@ from gpucnv.store.folder import OUTPUTS
 from gpucnv.store.genotypes import GenotypeBlock
 from gpucnv.store.result import Names, Result
 
+# Plain text under one of these endings would mislead the next tool.
+_OTHER_ENCODINGS = (".bcf", ".bz2", ".xz", ".zst", ".zip", ".bw", ".bigwig")
+
 
 @dataclass(frozen=True)
 class Export:
@@ -72,10 +75,12 @@ def export(
     if (form := _FORMATS.get(format.lower())) is None:
         raise GpucnvError(f"Unknown format {format!r}. Give --format {'|'.join(_FORMATS)}.")
     selection = Selection.of(result if isinstance(result, Result) else Result(result), samples, all, progress)
-    paths, notes = _paths(selection, form, Path(out))
-    _refuse_to_replace(paths, selection.result, force)
-    folder = paths[0].parent
+    if not len(selection.columns):
+        raise GpucnvError("No sample is chosen. Name some, or leave out `samples`.")
     try:
+        paths, notes = _paths(selection, form, Path(out))
+        _refuse_to_replace(paths, selection.result, force)
+        folder = paths[0].parent
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".gpucnv-export-", dir=folder) as staging:
             notes += form.write(selection, *(Path(staging, path.name) for path in paths))
@@ -86,7 +91,7 @@ def export(
                 Path(staging, name).replace(folder / name) for name in [*(p.name for p in paths), *indexes]
             ]
     except OSError as error:
-        raise GpucnvError(f"Cannot write in {folder}: {error.strerror}. Choose another place.") from error
+        raise GpucnvError(f"Cannot write {out}: {error.strerror}. Choose another place.") from error
     notes = (selection.left_out(form.has_calls) if samples is None else []) + notes
     return Export(files, len(selection.samples), len(selection.calls) if form.has_calls else None, notes)
 
@@ -122,6 +127,8 @@ _FORMATS = {
 
 
 def _paths(selection: Selection, form: _Format, out: Path) -> tuple[list[Path], list[str]]:
+    if out.suffix.lower() in _OTHER_ENCODINGS:
+        raise GpucnvError(f"Cannot write a {out.suffix} file. Leave that ending off, or write .gz instead.")
     if not form.extensions:
         samples = selection.samples["sample"]
         if out.suffix.lower() not in (".bedgraph", ".bg", ".gz") or out.is_dir():
@@ -143,5 +150,7 @@ def _refuse_to_replace(paths: list[Path], result: Result, force: bool) -> None:
     for path in paths:
         if in_result and path.name in OUTPUTS:
             raise GpucnvError(f"{path} is a name of the run's own. Choose another.")
+        if path.exists() and not path.is_file():
+            raise GpucnvError(f"{path} is a folder, a pipe or a device. Give the name of a file.")
         if path.exists() and not force:
             raise GpucnvError(f"{path} exists. Choose another name, or replace it with --force.")
