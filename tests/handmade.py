@@ -64,6 +64,7 @@ def write_result(out, loci, copies, sheet, *, failed=(), shift=0.0):
             seconds={"call": 1.0},
             device="cpu",
             summary={},
+            norms=None,
             genome={"build": None, "chromosomes": {"X": "X", "Y": "Y", "XY": "PAR"}},
             notes=[],
         )

@@ -141,3 +141,35 @@ def region_measures(data, source, regions, out):
     calls, samples = calls[calls["source"] == source], folder / "samples.tsv"
     result = gpucnv.run(out=out, calls=calls, samples=samples, regions=regions, one_based=True)
     return gpucnv.compare(result, folder / "sequencing.csv.gz", one_based=True).measures()
+
+
+def some_samples(cohort, columns):
+    return gpucnv.from_arrays(
+        cohort.signal[:][:, columns],
+        baf=None if cohort.baf is None else cohort.baf[:][:, columns],
+        chrom=cohort.probe_table()["chrom"].astype(str),
+        start=cohort.start[:],
+        end=cohort.end[:],
+        samples=cohort.samples.iloc[columns],
+    )
+
+
+def against_the_rest(whole, column, folder):
+    """Calls one sample against a model of the others. Returns that result, and its copies beside those that
+    it has in the `whole` run, at the loci that both runs have and where either is not the expected."""
+    cohort = whole.cohort()
+    rest = gpucnv.run(some_samples(cohort, np.delete(np.arange(cohort.n_samples), column)), folder / "rest")
+    alone = gpucnv.run(some_samples(cohort, [column]), folder / "alone", model=rest)
+    match = closest_regions(rows_of(whole.loci, cohort), rows_of(alone.loci, cohort), 0.5)
+    stored = whole.stored_genotypes()
+    copies = pd.DataFrame(
+        {
+            "in_cohort": stored.take(np.arange(len(match)), np.array([column]))[:, 0],
+            "alone": alone.genotypes().iloc[:, 0].fillna(-1).to_numpy(int)[match],
+        },
+        index=whole.loci["locus"],
+    )
+    expected = stored.ploidy[stored.kind, column]
+    return alone, copies[
+        (match >= 0) & (expected > 0) & copies.ne(expected, axis=0).any(axis=1) & (copies["in_cohort"] >= 0)
+    ]

@@ -107,12 +107,13 @@ def test_the_summary_says_what_needs_attention(tmp_path, capsys):
     sheet = {"sample": ["[red]a[/]", ":smile:", "c"], "sex": "F"}
     loci = make_loci([("1", 99, 300, "mixed", "autosome")])
     result = write_result(tmp_path / "out", loci, [[1, 1, 3]], sheet, failed=["[red]a[/]"])
-    result.samples.loc[1, "sex"] = "M"
+    result.samples["sex_check"] = ["ok", "mismatch", "XXY"]
     terminal.show_result(result)
     printed = capsys.readouterr().out
     assert "Found 3 calls at 1 locus: 1 loss, 1 gain, 1 in failed samples" in printed
     assert "1 sample failed QC (noisy): [red]a[/]" in printed
     assert "the sheet's sex in 1 sample: :smile:" in printed
+    assert "suggests XXY in 1 sample: c" in printed
     assert str(result.path) in printed
 
 

@@ -39,9 +39,9 @@ def test_calls_tsv(result):
     header, *rows = lines(result, "calls.tsv")
     assert (
         " ".join(header)
-        == "sample chrom start end type cn probes log2 quality score locus filter inheritance"
+        == "sample chrom start end type cn cell_fraction probes log2 quality score locus filter inheritance"
     )
-    assert " ".join(rows[0]) == "007 1 99 300 loss 1 3 -0.5123 123.5 NA 1_99_300 PASS unknown"
+    assert " ".join(rows[0]) == "007 1 99 300 loss 1 NA 3 -0.5123 123.5 NA 1_99_300 PASS unknown"
     assert [(row[0], row[-2]) for row in rows[2:]] == [
         ("NA", "failed_sample"),
         ("'=SUM(A1)", "PASS"),

@@ -37,6 +37,7 @@ def copy_of(cohort, order):
         chrom=chrom,
         pos=read_array(cohort.end),
         gc=cohort.gc[:],
+        baf=cohort.baf[:][:, order],
         samples=sheet,
     )
 

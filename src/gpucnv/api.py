@@ -22,7 +22,7 @@ from gpucnv.store.cohort import Cohort
 from gpucnv.store.result import Result
 
 if TYPE_CHECKING:
-    from gpucnv.methods import Imported, Refine
+    from gpucnv.methods import QC, Filter, Imported, Refine
     from gpucnv.methods.steps import Caller, Genotyper, Regions, Waves
     from gpucnv.simulation.cohorts import Simulation
 
@@ -37,6 +37,10 @@ def run(
     regions: "PathLike | Regions | None" = None,
     genotyper: "str | Genotyper | None" = None,
     refine: "bool | Refine | None" = None,
+    model: "Result | PathLike | None" = None,
+    qc: "QC | None" = None,
+    filter: "Filter | None" = None,
+    exclude: PathLike | None = None,
     paper: str | None = None,
     settings: Mapping[str, Any] | None = None,
     annotate: PathLike | Iterable[PathLike] = (),
@@ -69,6 +73,13 @@ def run(
     refine
         Whether to add credible intervals to every call, or a `gpucnv.methods.Refine` with its priors.
         By default only the caller "bayes" does.
+    model
+        A finished run, or its folder. The samples are then called against its fit, however few they are.
+    qc, filter
+        A `gpucnv.methods.QC` with the limits by which samples fail, and a `gpucnv.methods.Filter` with those
+        by which calls are marked.
+    exclude
+        A BED, in whose intervals calls are marked.
     paper
         "marioni", "park", "teo", "zhang" or "ionita": that paper's methods, and the published values of
         every method chosen by name.
@@ -92,6 +103,7 @@ def run(
     # JAX takes a second to import, which loading and comparing results can do without.
     from gpucnv.job import Job
     from gpucnv.methods.choices import make_plan
+    from gpucnv.methods.reuse import Reuse
     from gpucnv.store.device import choose_device
 
     if out is None:
@@ -102,15 +114,27 @@ def run(
     check_options(signal, build, sex_chromosomes)
     reading = _given(samples=samples, probes=probes, baf=baf, signal=signal, build=build)
     reading |= _given(sex_chromosomes=sex_chromosomes, one_based=one_based, invert=invert)
-    chosen = {"waves": waves, "caller": caller, "regions": regions, "genotyper": genotyper, "refine": refine}
+    chosen: dict[str, Any] = {
+        "waves": waves,
+        "caller": caller,
+        "regions": regions,
+        "genotyper": genotyper,
+        "refine": refine,
+    }
+    chosen |= {"qc": qc, "filter": filter}
     source: Cohort | InMemory | list[Path] = []
     if inputs is not None or calls is None:
         is_read = isinstance(inputs, Cohort) or is_in_memory(inputs)
         source = inputs if is_read else input_paths([] if inputs is None else inputs)  # type: ignore[assignment,arg-type]
 
     with nullcontext() if calls is None else open_calls(calls) as files:
-        plan = make_plan(chosen, paper, settings or {}, files, _given(one_based=one_based, seed=seed))
-        job = Job(source, files, plan, reading, paper, as_paths(annotate), controls, until, device, progress)
+        plan = make_plan(
+            chosen, paper, settings or {}, files, _given(one_based=one_based, seed=seed, exclude=exclude)
+        )
+        reuse = None if model is None else Reuse.of(model.path if isinstance(model, Result) else model, plan)
+        job = Job(
+            source, files, plan, reading, paper, as_paths(annotate), controls, until, device, progress, reuse
+        )
         return job.run(Path(out))
 
 

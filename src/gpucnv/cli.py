@@ -94,6 +94,9 @@ def run(
         bool | None,
         Option("--refine/--no-refine", help="Add credible intervals to every call.  [default: after bayes]"),
     ] = None,
+    model: Annotated[
+        Path | None, Option(metavar="DIR", help="Call new samples against this finished run.")
+    ] = None,
     paper: Annotated[
         str | None, Option(metavar="marioni|park|teo|zhang|ionita", help="That paper's methods and values.")
     ] = None,
@@ -104,6 +107,9 @@ def run(
     annotate: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Name each locus's genes or known CNVs from a BED or GTF; repeatable."),
+    ] = None,
+    exclude: Annotated[
+        Path | None, Option(metavar="FILE", help="Mark the calls in this BED's intervals.")
     ] = None,
     controls: Annotated[
         str | None,
@@ -121,12 +127,14 @@ def run(
             out,
             calls=calls or None,
             annotate=annotate or (),
+            exclude=exclude,
             controls=controls,
             waves=waves,
             caller=caller,
             regions=regions,
             genotyper=genotyper,
             refine=refine,
+            model=model,
             paper=paper,
             seed=seed,
             settings=dict(map(_setting, settings or [])),

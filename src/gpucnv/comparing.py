@@ -14,7 +14,7 @@ from gpucnv.formats.calls.listing import LEAST_SHIFT, settle
 from gpucnv.formats.calls.naming import find_samples
 from gpucnv.formats.labels import labels, relabelled
 from gpucnv.formats.tsv import write_reports
-from gpucnv.genome.ploidy import is_x_or_y, ploidy_table
+from gpucnv.genome.ploidy import is_x_or_y, ploidy_table, xy_sex
 from gpucnv.population.call_sets import CallSet
 from gpucnv.population.comparison import Scores, compare_calls
 from gpucnv.population.measures import count_genotypes, count_regions, tabulate_regions, with_intervals
@@ -135,7 +135,9 @@ def _read_side(source: CallSource, sex: pd.Series, cohort: Cohort | None, one_ba
     rows = listed.calls
     ruler: Ruler = Bases.of(chromosome_lengths(rows, cohort.names if cohort else []), build, sex_chromosomes)
     kind = ruler.kinds(rows)
-    ploidy = ploidy_table(sex.reindex(listed.samples))[kind, rows["sample"].cat.codes]
+    ploidy = ploidy_table(xy_sex(sex.reindex(listed.samples), ruler.females_are_heterogametic))[
+        kind, rows["sample"].cat.codes
+    ]
     settled = settle(listed, ploidy, is_x_or_y(kind), LEAST_SHIFT)
     rows = rows.assign(direction=settled["direction"], cn=settled["cn"].mask(settled["guessed"]))[
         settled["kept"]

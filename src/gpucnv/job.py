@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from gpucnv.cache import clear_stale, import_once, outlive_process
+from gpucnv.conforming import conform
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.calls import CallFiles
 from gpucnv.formats.calls.cohorts import read_without_signal
@@ -19,13 +20,15 @@ from gpucnv.formats.signal.sources import InMemory
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.methods import Overlap
 from gpucnv.methods.choices import Plan
+from gpucnv.methods.reuse import Reuse
 from gpucnv.outputs import write_outputs
 from gpucnv.pipeline import Analysis, analyse, analyse_calls
 from gpucnv.stages.annotating import Annotation, read_annotations, spell_annotations
 from gpucnv.store.arrays import Progress
 from gpucnv.store.cohort import Cohort
-from gpucnv.store.folder import claim
+from gpucnv.store.folder import RESULT, claim
 from gpucnv.store.result import Result
+from gpucnv.store.samples import examples
 
 _FILE_OPTIONS = ("samples", "probes", "baf")
 
@@ -47,6 +50,7 @@ class Job:
     until: Literal["correct"] | None
     device: str
     progress: Progress | None
+    reuse: Reuse | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.signal, Cohort) and self._signal_options:
@@ -64,15 +68,22 @@ class Job:
         options = [self.reading[name] for name in _FILE_OPTIONS if name in self.reading]
         files = [*self._paths, *(Path(each) for each in options if not isinstance(each, pd.DataFrame))]
         files += [*self.plan.files(), *self.annotate, *(self.calls.paths if self.calls else [])]
+        files += [self.reuse.reference.path / RESULT] if self.reuse else []
         with claim(out, files) as folder:
             started = time.perf_counter()
             annotations = read_annotations(self.annotate, "one_based" in self.reading)
-            cohort = self._cohort(folder.work)
+            cohort = imported = self._cohort(folder.work)
+            if cohort and self.reuse:
+                cohort = conform(
+                    cohort, self.reuse.reference, examples(self._paths) or "The signal", folder.work
+                )
             analysis, annotations = self._analyse(cohort, annotations, folder.work)
             reading = time.perf_counter() - started - sum(analysis.seconds.values())
             write_outputs(folder, cohort, analysis, self._parameters(), reading, annotations)
             if self.until is None:
-                clear_stale(folder.work, in_use=[*([cohort.path] if cohort else []), *analysis.steps])
+                clear_stale(
+                    folder.work, in_use=[*(each.path for each in (imported, cohort) if each), *analysis.steps]
+                )
             return Result(out)
 
     @property
@@ -115,7 +126,9 @@ class Job:
         if cohort:
             annotations, listed = spell_annotations(annotations, cohort), self._listed(cohort.sex_chromosomes)
             options: dict[str, Any] = {"until": self.until, "device": self.device, "progress": self.progress}
-            return analyse(cohort, listed, self.plan, work, controls=self.controls, **options), annotations
+            return analyse(
+                cohort, listed, self.plan, work, controls=self.controls, reuse=self.reuse, **options
+            ), annotations
         listed = self._listed(self.reading.get("sex_chromosomes"))
         assert listed
         listed, ruler, sheet = read_without_signal(listed, self.plan.regions.chromosomes(), **self.reading)
@@ -131,6 +144,7 @@ class Job:
             "inputs": [str(path.absolute()) for path in self._paths],
             "calls": self.calls.names if self.calls else None,
             "reading": {name: _describe_option(value) for name, value in self.reading.items()},
+            "model": str(self.reuse.reference.path) if self.reuse else None,
             "paper": self.paper,
             **steps,
             **({} if self._has_signal else {"waves": None}),

@@ -20,6 +20,7 @@ from gpucnv.stages.tables import tabulate_calls, tabulate_loci, tabulate_populat
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.findings import Findings
 from gpucnv.store.folder import VCF, Folder
+from gpucnv.store.reference import save_reference
 from gpucnv.store.result import finish_result, start_result
 from gpucnv.store.samples import examples
 from gpucnv.store.signal import SignalSource
@@ -48,7 +49,9 @@ def write_outputs(
     findings, samples, source = analysis.findings, analysis.roster.table, None
     group = start_result(folder.staged)
     if cohort and analysis.model and analysis.corrected is not None:
-        analysis.model.save(group.create_group("model"))
+        analysis.model.save(saved := group.create_group("model"))
+        if analysis.norms:
+            save_reference(saved, analysis.model, cohort, analysis.norms)
         source = SignalSource.of(folder.path, cohort.path, analysis.corrected)
     notes = [
         *(cohort.report.get("notes", []) if cohort else []),

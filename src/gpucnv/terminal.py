@@ -122,9 +122,10 @@ def show_demo(demo: "Demo") -> None:
 def _doubts_about(samples: pd.DataFrame) -> Iterator[str]:
     for reason, names in samples["sample"][~samples["passed"]].groupby(samples["reason"]):
         yield f"{_count(len(names), 'sample')} failed QC ({reason}): {examples(names.tolist())}"
-    sexed = samples.dropna(subset=["sex", "declared_sex"])
-    if odd := sexed["sample"][sexed["sex"] != sexed["declared_sex"]].tolist():
-        yield f"The signal contradicts the sheet's sex in {_count(len(odd), 'sample')}: {examples(odd)}"
+    checks = samples.get("sex_check", pd.Series(dtype=str)).replace("ok", None).dropna()
+    for check, names in samples["sample"].groupby(checks):
+        what = "contradicts the sheet's sex" if check == "mismatch" else f"suggests {check!s}"
+        yield f"The signal {what} in {_count(len(names), 'sample')}: {examples(names.tolist())}"
 
 
 def _show_attention(notes: Iterable[str]) -> None:

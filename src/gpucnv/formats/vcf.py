@@ -21,6 +21,11 @@ NOT_IN_A_NAME = re.compile(r"^\*|[^0-9A-Za-z!$%&+./:?@^_|~*-]")
 
 DEFINITIONS = """\
 ##FILTER=<ID=PASS,Description="All filters passed">
+##FILTER=<ID=centromere,Description="In or beside a centromere">
+##FILTER=<ID=telomere,Description="At the end of a chromosome">
+##FILTER=<ID=immunoglobulin,Description="In an immunoglobulin locus">
+##FILTER=<ID=t_cell_receptor,Description="In a T-cell receptor locus">
+##FILTER=<ID=excluded,Description="In a region that the user excluded">
 ##ALT=<ID=DEL,Description="Deletion">
 ##ALT=<ID=DUP,Description="Duplication">
 ##ALT=<ID=CNV,Description="Copy-number variant whose alleles cannot be told from the totals">
@@ -45,12 +50,16 @@ def write_vcf(
     """Write `path` and, if it is compressed, its index.
 
     `loci` has ``locus chrom start end probes allele allele_frequency`` in genome order, and with signal
-    ``start_low start_high end_low end_high``. `blocks` holds their genotypes in the same order.
+    ``start_low start_high end_low end_high``, and perhaps a ``filter``.
+    `blocks` holds their genotypes in the same order.
     """
     # POS is the base before the event. Base 0 is legal, but htslib warns of it at every query.
     position = loci["start"].clip(lower=1)
     records = loci.assign(
-        chrom=loci["chrom"].map(_legal_name), pos=position, end=loci["end"].clip(lower=position + 1)
+        chrom=loci["chrom"].map(_legal_name),
+        pos=position,
+        end=loci["end"].clip(lower=position + 1),
+        filter=loci.get("filter", "PASS"),
     )
     sites = _format_sites(records)
     alleles = pd.Index(ALLELES).get_indexer(pd.Index(loci["allele"]))
@@ -95,9 +104,9 @@ def _format_header(contigs: Iterable[str], samples: Iterable[str]) -> bytes:
 
 
 def _format_sites(records: pd.DataFrame) -> list[bytes]:
-    columns = ["chrom", "pos", "end", "locus", "allele", "probes", "allele_frequency"]
+    columns = ["chrom", "pos", "end", "locus", "allele", "probes", "allele_frequency", "filter"]
     sites: list[bytes] = []
-    for (chrom, pos, end, locus, allele, probes, frequency), intervals in zip(
+    for (chrom, pos, end, locus, allele, probes, frequency, reasons), intervals in zip(
         records[columns].to_numpy(object), _format_intervals(records), strict=True
     ):
         info = f"IMPRECISE;END={end};SVTYPE={allele};SVLEN={end - pos};SVCLAIM=D{intervals}"
@@ -106,7 +115,7 @@ def _format_sites(records: pd.DataFrame) -> list[bytes]:
         if pd.notna(frequency):
             info += f";AF={frequency:.4g}"
         sites.append(
-            f"{chrom}\t{pos}\t{_legal_name(locus)}\tN\t<{allele}>\t.\tPASS\t{info}\tGT:CN:CNQ".encode()
+            f"{chrom}\t{pos}\t{_legal_name(locus)}\tN\t<{allele}>\t.\t{reasons}\t{info}\tGT:CN:CNQ".encode()
         )
     return sites
 

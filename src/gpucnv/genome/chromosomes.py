@@ -8,7 +8,8 @@ from gpucnv.genome.ploidy import Kind
 
 SexChromosomes = str | Sequence[str] | None
 
-_NAMED = {"X": Kind.X, "Y": Kind.Y, **dict.fromkeys(("XY", "PAR", "PAR1", "PAR2"), Kind.PAR), "MT": Kind.MT}
+_NAMED = {"X": Kind.X, "Y": Kind.Y, **dict.fromkeys(("XY", "PAR", "PAR1", "PAR2"), Kind.PAR)}
+_NAMED |= {"Z": Kind.X, "W": Kind.Y, "MT": Kind.MT}
 NUMBERED = {"23": Kind.X, "24": Kind.Y, "25": Kind.PAR, "26": Kind.MT}
 _HUMAN_AUTOSOMES = {str(number) for number in range(1, 23)}
 _WHOLE_CHROMOSOME = 50_000_000
@@ -43,7 +44,7 @@ def is_scaffold(name: str) -> bool:
 
 
 def genome_order(name: str) -> tuple[int, list[str | int]]:
-    """A sort key: 1, 2, ..., 10, ..., other names, X, Y, XY, MT."""
+    """A sort key: 1, 2, ..., 10, ..., other names, X, Y, XY, Z, W, MT."""
     key = contig_key(name)
     rank = list(_NAMED).index(key) if key in _NAMED else -1
     return rank, [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", key)]
@@ -64,6 +65,11 @@ def contig_kinds(
         kept = {Kind.PAR, Kind.MT} if chosen else {Kind.MT}
         kinds = {key: kind for key, kind in (kinds if chosen else _NAMED).items() if kind in kept} | chosen
     return {name: kinds.get(key, Kind.AUTOSOME) for name, key in keys.items()}
+
+
+def has_z_and_w(kinds: Mapping[str, Kind]) -> bool:
+    """Whether it is the female that has two different sex chromosomes, as in birds."""
+    return any(contig_key(name) in ("Z", "W") for name, kind in kinds.items() if kind in (Kind.X, Kind.Y))
 
 
 def match_names(names: Iterable[str], kinds: dict[str, Kind]) -> list[str | None]:

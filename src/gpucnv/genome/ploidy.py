@@ -37,6 +37,11 @@ def expected_ploidy(kind: Kind | str, sex: ArrayLike) -> NDArray[np.int8]:
     return np.broadcast_to(copies, sexes.shape).astype(np.int8)
 
 
+def xy_sex(sex: pd.Series, females_are_heterogametic: bool) -> pd.Series:
+    """With "M" for the sex that has one X or Z. Applied twice, it gives the sexes back."""
+    return sex.replace({"M": "F", "F": "M"}) if females_are_heterogametic else sex
+
+
 def ploidy_table(sex: pd.Series) -> NDArray[np.int8]:
     """(kinds, samples) copies expected, in the order of `KINDS`."""
     return np.array([expected_ploidy(kind, sex.to_numpy(object, na_value="")) for kind in KINDS])

@@ -120,7 +120,7 @@ def _expect(
     data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform
 ) -> tuple[_Totals, jax.Array]:
     each = clusters(data, mixture, ploidy, platform)
-    joint = each.prior * jnp.exp(each.log_density)
+    joint = each.prior * jnp.exp(each.log_density + each.from_alleles)
     total = joint.sum(axis=0) + jnp.exp(each.wild)
     share = joint * jnp.where(data.fitted, 1 / total, 0)
     weight = share * student_weight(each.deviation**2 / each.variance, each.df) / each.variance

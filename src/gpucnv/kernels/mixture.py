@@ -40,6 +40,8 @@ class Summaries(NamedTuple):
         (loci,) how far from zero the level of the expected ploidy usually lies.
     places
         (loci,) how many probes the locus has, counting replicates once.
+    alleles
+        (loci, 4, samples) the BAF's log-likelihood ratios of 0, 1, 3 and 4 copies against two; or None.
     """
 
     value: Any
@@ -49,6 +51,7 @@ class Summaries(NamedTuple):
     most_df: Any
     centre_sd: Any
     places: Any
+    alleles: Any = None
 
 
 class Mixture(NamedTuple):
@@ -66,6 +69,12 @@ class Mixture(NamedTuple):
     scatter: Any
     alleles: Any
     diluted: Any
+
+    @classmethod
+    def of_rows(cls, rows: Any) -> "Mixture":
+        """From a matrix whose columns are the fields in order."""
+        centre, spacing, zero, inflation = rows[:, :4].T
+        return cls(centre, spacing, zero, inflation, rows[:, 4:6], rows[:, 6:-1], rows[:, -1])
 
 
 class Genotypes(NamedTuple):
@@ -99,6 +108,7 @@ class Clusters(NamedTuple):
     log_density: jax.Array
     prior: jax.Array
     wild: jax.Array
+    from_alleles: jax.Array | float
 
 
 def proportions(alleles: jax.Array) -> jax.Array:
@@ -111,6 +121,15 @@ def proportions(alleles: jax.Array) -> jax.Array:
 def fitted_platform(mixture: Mixture, platform: Platform) -> Platform:
     """The platform with one locus's own levels."""
     return platform._replace(levels=jnp.where(COPIES, mixture.spacing * platform.levels, mixture.zero))
+
+
+def by_copies(alleles: Any) -> Any:
+    """A locus's `Summaries.alleles` for every copy number. Five or more may look like three or like four."""
+    if alleles is None:
+        return 0.0
+    none, one, three, four = alleles
+    many = jnp.maximum(three, four)
+    return jnp.stack([none, one, 0 * one, three, four, many, many])
 
 
 def clusters(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform) -> Clusters:
@@ -133,7 +152,7 @@ def clusters(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Pla
     shares = proportions(mixture.alleles)
     prior = jnp.where(ploidy == 1, shares[:, :1], shares[:, 1:])
     density = student_log_density(deviation, variance, df)
-    return Clusters(level, deviation, variance, df, density, prior, wild)
+    return Clusters(level, deviation, variance, df, density, prior, wild, by_copies(data.alleles))
 
 
 @jax.jit
@@ -144,7 +163,9 @@ def genotype(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Pla
 
 def _genotype(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform) -> Genotypes:
     each = clusters(data, mixture, ploidy, platform)
-    density = jnp.where(jnp.isnan(data.value), 0, jnp.maximum(each.log_density, each.wild))
+    density = jnp.where(
+        jnp.isnan(data.value), 0, jnp.maximum(each.log_density, each.wild) + each.from_alleles
+    )
     joint, copies = density + jnp.log(each.prior), COPIES[:, None]
 
     def at(values: jax.Array, chosen: jax.Array) -> jax.Array:

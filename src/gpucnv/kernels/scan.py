@@ -20,6 +20,7 @@ _LARGEST_RATIO = 1e9
 # What a probe pays to stand for zero copies, or for many, where one copy more or less is the rule.
 _EXTREME_COST = 2.0
 _TYPICAL_WIDTH = 4
+_NEXT_LEVEL = 1.5
 _Pair = tuple[jax.Array, jax.Array]
 
 
@@ -51,11 +52,13 @@ def direction_scores(
     ploidy: jax.Array,
     platform: Platform,
     depth: bool,
+    alleles: tuple[jax.Array, ...] | None = None,
 ) -> tuple[jax.Array, ...]:
     """Three (probes, samples) log-likelihood ratios, and the standardised values.
 
     The ratios are of a loss and of a gain against the expected ploidy, and of an extreme (no copies,
-    or many) against one copy more or less, which shows an extreme within a longer event.
+    or many) against one copy more or less, which shows an extreme within a longer event. `alleles` are
+    the BAF's own ratios of one and of three copies.
     """
     value, noise = to_working(log2, depth), probe_noise[:, None] * sample_noise
     # A loop makes XLA compute each likelihood once, not again for every score that uses it.
@@ -70,6 +73,13 @@ def direction_scores(
         jnp.where(low, jnp.minimum(gain, against), jnp.maximum(gain, extreme)),
         extreme - jnp.maximum(jnp.where(low, loss, gain), 0),
     )
+    if alleles:
+        # Beyond the next level a value is of zero copies, or four, of which these ratios say nothing.
+        lost, gained = (
+            jnp.where(jnp.abs(value) < _NEXT_LEVEL * jnp.abs(platform.levels[copies]) + 2 * noise, ratio, 0)
+            for copies, ratio in zip((1, 3), alleles, strict=False)
+        )
+        scores = scores[0] + lost, scores[1] + gained, scores[2]
     # What neighbours share does not average out, so each of them is less than a new piece of evidence.
     independence = 1 / (1 + _TYPICAL_WIDTH * (drift / sample_noise) ** 2)
     weight, z = probe_weight[:, None] * independence, value / noise

@@ -2,6 +2,7 @@
 
 from gpucnv.methods.bayes import Bayes
 from gpucnv.methods.cbs import CBS
+from gpucnv.methods.checks import QC, Filter
 from gpucnv.methods.cnvfinder import CNVfinder
 from gpucnv.methods.cnvmix import CNVmix
 from gpucnv.methods.cohort_waves import CohortWaves
@@ -18,12 +19,14 @@ from gpucnv.methods.sample_waves import GCWaves, Loess, NoWaves
 __all__ = [
     "CBS",
     "MGVD",
+    "QC",
     "Bayes",
     "CNVfinder",
     "CNVmix",
     "CohortWaves",
     "Composite",
     "Cover",
+    "Filter",
     "Flank",
     "GCWaves",
     "GivenRegions",

@@ -12,6 +12,7 @@ from gpucnv.errors import GpucnvError
 from gpucnv.formats.calls import CallFiles
 from gpucnv.methods.bayes import Bayes
 from gpucnv.methods.cbs import CBS
+from gpucnv.methods.checks import QC, Filter
 from gpucnv.methods.cnvfinder import CNVfinder
 from gpucnv.methods.cnvmix import CNVmix
 from gpucnv.methods.cohort_waves import CohortWaves
@@ -35,6 +36,8 @@ CHOICES: dict[str, tuple[type[Method], ...]] = {
     "regions": (OwnRegions, Reciprocal, Cover, Composite, Graph, Union, GivenRegions),
     "genotyper": (Mixture, Overlap, Flank),
     "refine": (Refine,),
+    "qc": (QC,),
+    "filter": (Filter,),
 }
 PAPERS = {
     "marioni": {"waves": "loess", "caller": "cnvmix"},
@@ -51,6 +54,8 @@ class Plan:
     caller: Caller | Imported
     regions: Regions
     genotyper: Genotyper
+    qc: QC
+    filter: Filter
     refine: Refine | None = None
 
     def files(self) -> list[Path]:
@@ -81,7 +86,7 @@ def make_plan(
         if step == "refine":
             continue
         usual = chosen["caller"].genotyper if step == "genotyper" else methods[0].name
-        choice = PAPERS.get(paper or "", {}).get(step, usual) if given[step] is None else given[step]
+        choice = PAPERS.get(paper or "", {}).get(step, usual) if given.get(step) is None else given[step]
         chosen[step] = _method(step, choice, published=paper is not None)
     if isinstance(chosen["caller"], Imported) != bool(calls):
         problem = "takes the place of a caller. Leave out --caller" if calls else "is missing. Name the calls"
@@ -148,6 +153,8 @@ def _option(step: str, method: type[Method]) -> str:
         Imported.name: "--calls FILE",
         GivenRegions.name: "--regions FILE, which is named given",
         Refine.name: "--refine",
+        QC.name: "every run's qc",
+        Filter.name: "every run's filter",
     }
     return special.get(method.name, f"--{step} {method.name}")
 

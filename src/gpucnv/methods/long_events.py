@@ -6,11 +6,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gpucnv.genome.intervals import Integers, overlapping_pairs
 from gpucnv.methods.joint.candidates import join_pieces
 from gpucnv.methods.joint.scanning import CLEAR_SCORE, EXTREME, Scanner
 from gpucnv.methods.ratios import Ratios
-from gpucnv.methods.steps import ENDS
+from gpucnv.methods.steps import ENDS, lengths_of, meetings
 from gpucnv.store.blocks import Runner
 
 # Zero copies is erratic, so fewer probes than this beside it do not show another copy number.
@@ -34,23 +33,23 @@ class LongEvents:
         found = segments[["sample", *ENDS]].assign(direction=np.where(segments["total"] < 0, -1, 1))
         # The scan is against the commonest level, so at a very common CNV it finds those who lack it.
         below = np.r_[0, ratios.restored.cumsum(dtype=float)]
-        usual = (below[found["stop"]] - below[found["first"]]) / _length(found)
+        usual = (below[found["stop"]] - below[found["first"]]) / lengths_of(found)
         wanted = (segments["probes"] >= least_probes) & (usual * found["direction"] > -_COMMON_SHIFT)
         extreme = segments["channel"] == EXTREME
         return cls(found[wanted & ~extreme], found[extreme & (found["direction"] < 0)])
 
     def added_to(self, calls: pd.DataFrame) -> pd.DataFrame:
         """The long events, in place of the calls that are pieces of them, and with their best score."""
-        event, call = _meetings(self.long, calls)
+        event, call = meetings(self.long, calls)
         score = calls["score"].iloc[call].groupby(event).max().reindex(range(len(self.long)))
-        whole = _length(calls)[call] >= _length(self.long)[event]
+        whole = lengths_of(calls)[call] >= lengths_of(self.long)[event]
         kept = ~np.isin(np.arange(len(calls)), np.setdiff1d(call, call[whole]))
         new = ~np.isin(np.arange(len(self.long)), event[whole])
         return _in_order(calls[kept], self.long.assign(score=score.to_numpy())[new])
 
     def cut_at_extremes(self, calls: pd.DataFrame) -> pd.DataFrame:
         """So that a call has one copy number."""
-        extreme, call = _meetings(self.extremes, calls)
+        extreme, call = meetings(self.extremes, calls)
         call, at = np.repeat(call, 2), self.extremes[ENDS].to_numpy()[extreme].ravel()
         first, stop = calls[ENDS].to_numpy()[call].T
         outward = np.where(np.arange(len(at)) % 2, stop - at, at - first)
@@ -65,16 +64,6 @@ class LongEvents:
             .query("stop > first")[calls.columns]
             .reset_index(drop=True)
         )
-
-
-def _meetings(a: pd.DataFrame, b: pd.DataFrame) -> tuple[Integers, Integers]:
-    """The pairs that overlap in one sample and direction."""
-    group_a, group_b = (2 * each["sample"] + (each["direction"] > 0) for each in (a, b))
-    return overlapping_pairs(group_a, a["first"], a["stop"], group_b, b["first"], b["stop"])
-
-
-def _length(table: pd.DataFrame) -> Integers:
-    return (table["stop"] - table["first"]).to_numpy()
 
 
 def _in_order(*tables: pd.DataFrame) -> pd.DataFrame:

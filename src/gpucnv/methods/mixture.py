@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import pandas as pd
 
+from gpucnv.methods.alleles import with_alleles
 from gpucnv.methods.cohort_waves import with_offsets
 from gpucnv.methods.joint.given import genotype_given
 from gpucnv.methods.overlap import covering
@@ -25,4 +26,4 @@ class Mixture(Genotyper):
         pairs = pd.concat(covering(called, 0))
         calls = called.calls.iloc[pairs["call"]].assign(at=pairs["at"].to_numpy())
         elsewhere = calls[(calls["locus"] != calls["at"]) & (calls["direction"] != 0)]
-        return genotype_given(ends_of(called.loci), elsewhere, with_offsets(study))
+        return genotype_given(ends_of(called.loci), elsewhere, with_alleles(with_offsets(study)))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,13 @@ import zarr
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.genome.intervals import overlapping_pairs
 from gpucnv.genome.ploidy import KINDS, Kind
 from gpucnv.methods.parameters import Method
 from gpucnv.population.roster import Roster
 from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort
+from gpucnv.store.findings import is_mosaic
 from gpucnv.store.model import Baseline, Correction, Model
 from gpucnv.store.rulers import Ruler
 from gpucnv.store.sketch import Sketch
@@ -25,6 +27,16 @@ ENDS = ["first", "stop"]
 def ends_of(table: pd.DataFrame) -> NDArray[np.int64]:
     """(rows, 2) ``first`` and ``stop``."""
     return np.column_stack([table[name].to_numpy(np.int64) for name in ENDS])
+
+
+def lengths_of(table: pd.DataFrame) -> NDArray[np.int64]:
+    return (table["stop"] - table["first"]).to_numpy()
+
+
+def meetings(a: pd.DataFrame, b: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The pairs of two tables' calls that overlap in one sample and direction."""
+    group_a, group_b = (2 * each["sample"] + (each["direction"] > 0) for each in (a, b))
+    return overlapping_pairs(group_a, a["first"], a["stop"], group_b, b["first"], b["stop"])
 
 
 def locus_kinds(loci: pd.DataFrame, ruler: Ruler) -> NDArray[np.int8]:
@@ -60,12 +72,16 @@ class Samples(NamedTuple):
 
 @dataclass(frozen=True)
 class Study:
-    """A corrected cohort, each sample's sex, and where to compute."""
+    """A corrected cohort, each sample's sex, and where to compute.
+
+    "M" is the sex with one X. `most_calls` is what a sample may have, unless that is left to the cohort.
+    """
 
     cohort: Cohort
     correction: Correction
     sex: NDArray[np.str_]
     runner: Runner
+    most_calls: float | None = None
 
     def by_sample(self, found: pd.DataFrame) -> pd.DataFrame:
         """A method's table of ``sample first stop``, from its blocks, as the user should see it."""
@@ -92,9 +108,9 @@ class Called:
     Attributes
     ----------
     calls
-        ``sample first stop direction cn probes log2 quality score``, and optionally ``cn_quality``, a
-        ``filter`` and what refining adds. A row of direction 0 is no call: it marks a sample that has no
-        genotype there.
+        ``sample first stop direction cn probes log2 quality score``, and optionally ``cn_quality``,
+        ``cell_fraction``, a ``filter`` and what refining adds. A row of direction 0 is no call: it marks a
+        sample that has no genotype there.
     model
         None without signal.
     loci
@@ -112,6 +128,8 @@ class Called:
         Whether the loci are those of a matrix, which says of every sample whether it was typed.
     unused
         As in `Findings`.
+    first_counts
+        Each sample's calls, if the caller has since set aside the samples with too many.
     """
 
     calls: pd.DataFrame
@@ -120,14 +138,17 @@ class Called:
     genotyped: Genotyped | None = None
     members: pd.DataFrame | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    summary: dict[str, float] = field(default_factory=dict)
+    summary: dict[str, Any] = field(default_factory=dict)
     from_matrix: bool = False
     notes: list[str] = field(default_factory=list)
     unused: pd.DataFrame | None = None
+    first_counts: NDArray[np.intp] | None = None
 
     def unfiltered(self) -> NDArray[np.bool_]:
+        """The calls that are not marked, and not known to be in only some of the cells."""
         calls = self.calls
-        return ((calls["direction"] != 0) & (calls["filter"] == "" if "filter" in calls else True)).to_numpy()
+        unmarked = calls["filter"] == "" if "filter" in calls else True
+        return ((calls["direction"] != 0) & unmarked).to_numpy() & ~is_mosaic(calls)
 
     def trusted(self, roster: Roster) -> NDArray[np.bool_]:
         """The calls that may shape loci."""

@@ -8,13 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import expand_ranges
+from gpucnv.kernels.alleles import ALLELIC_COPIES, ProbeAlleles, allele_ratios
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.scan import call_scores
 from gpucnv.methods.steps import ENDS
 from gpucnv.store.arrays import read_array, read_rows
-from gpucnv.store.blocks import Arrays, Runner, in_batches
+from gpucnv.store.blocks import Arrays, Runner, in_batches, take
 from gpucnv.store.layout import Block
-from gpucnv.store.model import Correction
+from gpucnv.store.model import Alleles, Correction
 
 _BATCH = 1 << 16
 _GIVEN = ["sample", *ENDS, "cn", "ploidy", "noise", "level", "strength"]
@@ -92,6 +93,26 @@ def _weigh_block(
             ploidy,
         )
         log2, score = in_batches(call_scores, _BATCH, batched, platform, correction.depth)
+        if correction.alleles:
+            score += _allele_scores(
+                correction.alleles, rows.start + needed, needed.searchsorted(row), columns, sample, cn, ploidy
+            )
         parts = ~np.isnan(log2), np.nan_to_num(log2), score * weight[row]
         sums.append(np.column_stack([here.index, *(np.bincount(call, part, len(here)) for part in parts)]))
     return {"sums": pd.DataFrame(np.concatenate(sums), columns=["call", *_SUMS]).astype({"call": int})}
+
+
+def _allele_scores(
+    alleles: Alleles,
+    rows: NDArray,
+    row: NDArray,
+    columns: slice,
+    sample: NDArray,
+    cn: NDArray,
+    ploidy: NDArray,
+) -> NDArray:
+    """The BAF's log-likelihood ratio of each value, which lies in a `row` of these `rows` of the cohort."""
+    baf = read_rows(alleles.baf, rows, columns)[row, sample - columns.start]
+    probes = ProbeAlleles(*read_rows(alleles.probes, rows)[row].T)
+    ratios = in_batches(allele_ratios, _BATCH, (baf, probes, take(alleles.samples, sample)))
+    return np.select([(cn == copies) & (ploidy == 2) for copies in ALLELIC_COPIES], ratios, np.float32(0))

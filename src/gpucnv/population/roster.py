@@ -12,7 +12,7 @@ from gpucnv.errors import GpucnvError
 from gpucnv.formats.table import find_column
 from gpucnv.genome.intervals import Integers
 from gpucnv.genome.pedigree import Pedigree, find_pedigree
-from gpucnv.genome.ploidy import ploidy_table
+from gpucnv.genome.ploidy import ploidy_table, xy_sex
 from gpucnv.store.samples import examples
 
 
@@ -20,16 +20,20 @@ from gpucnv.store.samples import examples
 class Roster:
     """`table` has ``sample sex noise passed`` and the sheet's columns.
 
-    `controls` marks the samples to test for Hardy-Weinberg proportions.
+    `controls` marks the samples to test for Hardy-Weinberg proportions. Where `females_are_heterogametic`,
+    `ploidy` and `pedigree` have the sexes swapped, so that the rules of X and Y serve for Z and W.
     """
 
     table: pd.DataFrame
     controls: NDArray[np.bool_]
+    females_are_heterogametic: bool = False
 
     @classmethod
-    def of(cls, table: pd.DataFrame, controls: str | None = None) -> Self:
+    def of(
+        cls, table: pd.DataFrame, controls: str | None = None, females_are_heterogametic: bool = False
+    ) -> Self:
         """`controls` is COLUMN=VALUE. Without it, everyone is one."""
-        return cls(table, _find_controls(table, controls))
+        return cls(table, _find_controls(table, controls), females_are_heterogametic)
 
     @cached_property
     def passed(self) -> NDArray[np.bool_]:
@@ -42,11 +46,12 @@ class Roster:
 
     @cached_property
     def pedigree(self) -> Pedigree:
-        return find_pedigree(self.table)
+        swapped = {"father": "mother", "mother": "father"} if self.females_are_heterogametic else {}
+        return find_pedigree(self.table.rename(columns=swapped))
 
     @cached_property
     def ploidy(self) -> NDArray[np.int8]:
-        return ploidy_table(self.table["sex"])
+        return ploidy_table(xy_sex(self.table["sex"], self.females_are_heterogametic))
 
     @cached_property
     def populations(self) -> tuple[Integers, pd.Index]:

@@ -12,12 +12,15 @@ from gpucnv.methods.overlap import Overlap
 from gpucnv.methods.steps import ENDS, Called, Genotyped, Study, located, locus_kinds
 from gpucnv.population.roster import Roster
 from gpucnv.stages.inheritance import judge_inheritance
+from gpucnv.stages.marking import Marker
 from gpucnv.store.findings import Findings
 from gpucnv.store.genotypes import GenotypeList, GenotypeMatrix, Genotypes
 from gpucnv.store.rulers import Probes, Ruler
 
 
-def with_signal(called: Called, genotyped: Genotyped, study: Study, roster: Roster) -> Findings:
+def with_signal(
+    called: Called, genotyped: Genotyped, study: Study, roster: Roster, marker: Marker
+) -> Findings:
     assert called.loci is not None
     kinds = locus_kinds(called.loci, study.cohort)
     if genotyped.columns is not None:
@@ -25,24 +28,29 @@ def with_signal(called: Called, genotyped: Genotyped, study: Study, roster: Rost
     genotypes = GenotypeMatrix(kinds, roster.ploidy, genotyped.copies, genotyped.quality)
     with study.runner.timed("pool ends"):
         called = replace(called, loci=pool_ends(called, genotypes, genotyped.model, study))
-    return _findings(called, genotypes, study.cohort, roster, study)
+    return _findings(called, genotypes, study.cohort, roster, marker, study)
 
 
-def without_signal(called: Called, overlap: Overlap, ruler: Ruler, roster: Roster) -> Findings:
+def without_signal(
+    called: Called, overlap: Overlap, ruler: Ruler, roster: Roster, marker: Marker
+) -> Findings:
     assert called.loci is not None
     listed = Departures.of_cells(overlap.carriers(called), locus_kinds(called.loci, ruler), roster.ploidy)
-    return _findings(called, GenotypeList.of(listed), ruler, roster, None)
+    return _findings(called, GenotypeList.of(listed), ruler, roster, marker, None)
 
 
 def _findings(
-    called: Called, genotypes: Genotypes, ruler: Ruler, roster: Roster, study: Study | None
+    called: Called, genotypes: Genotypes, ruler: Ruler, roster: Roster, marker: Marker, study: Study | None
 ) -> Findings:
     assert called.loci is not None
-    calls, loci = located(called.calls, ruler), located(called.loci, ruler)
+    calls, loci = located(called.calls, ruler), marker.mark_loci(located(called.loci, ruler))
     if "start" not in called.calls:
         calls["score"] = calls["score"].astype(float).round(2)
-    called = replace(called, calls=calls)
-    calls = _typed(calls).assign(inheritance=judge_inheritance(called, ruler.kinds(calls), roster, study))
+    marked = marker.mark_calls(calls)
+    verdicts = judge_inheritance(replace(called, calls=calls), ruler.kinds(calls), roster, study)
+    # Cell lines and blood rearrange their immune loci, which would pass for new CNVs.
+    verdicts[(verdicts == "de_novo") & ~replace(called, calls=marked).unfiltered()] = "unknown"
+    calls = _typed(marked).assign(inheritance=verdicts)
 
     loci["probes"] = (
         (loci["stop"] - loci["first"]) if isinstance(ruler, Probes) else pd.Series(pd.NA, loci.index, "Int64")

@@ -11,7 +11,9 @@ from gpucnv.store.findings import Findings
 
 PLACE = ["chrom", "start", "end", "type"]
 SAMPLE_COLUMNS = ["sample", "sex", "declared_sex", "noise", "waviness", "calls", "passed", "reason"]
-_MEASURES = [*PLACE, "cn", "probes", "log2", "quality", "score"]
+_QC_MEASURES = ["lrr_sd", "dlrs", "raw_waviness", "corrected_waviness", "baf_drift", "missing"]
+SAMPLE_COLUMNS += ["sex_check", *_QC_MEASURES]
+_MEASURES = [*PLACE, "cn", "cell_fraction", "probes", "log2", "quality", "score"]
 
 
 def tabulate_samples(sheet: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
@@ -25,7 +27,8 @@ def tabulate_samples(sheet: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFram
         while free in carried_over:
             free = f"sheet_{free}"
         carried_over = carried_over.rename(columns={name: free})
-    return _tidy(table[columns].join(carried_over), noise=4, waviness=4)
+    digits = {name: 4 for name in ("noise", "waviness", *_QC_MEASURES) if name in table}
+    return _tidy(table[columns].join(carried_over), **digits)
 
 
 def with_call_counts(samples: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
@@ -50,7 +53,9 @@ def tabulate_populations(populations: pd.DataFrame, loci: pd.DataFrame) -> pd.Da
 def tabulate_calls(findings: Findings, loci: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
     """Text is categorical, since there may be millions of calls."""
     calls, unused = findings.calls, findings.unused
-    table = _tidy(calls[_MEASURES], log2=4, quality=1).astype({"chrom": "category", "type": "category"})
+    table = _tidy(calls.reindex(columns=_MEASURES), cell_fraction=2, log2=4, quality=1).astype(
+        {"chrom": "category", "type": "category"}
+    )
     table.insert(0, "sample", labels(calls["sample"], samples["sample"]))
     table["locus"] = labels(calls["locus"], loci["locus"])
 
@@ -67,9 +72,9 @@ def tabulate_calls(findings: Findings, loci: pd.DataFrame, samples: pd.DataFrame
     )
     if unused is None or unused.empty:
         return table
-    unused = _tidy(unused[["sample", *_MEASURES, "filter"]], log2=4, quality=1).assign(
-        locus=None, inheritance="unknown"
-    )
+    unused = _tidy(
+        unused.reindex(columns=["sample", *_MEASURES, "filter"]), cell_fraction=2, log2=4, quality=1
+    ).assign(locus=None, inheritance="unknown")
     for name in table.select_dtypes("category"):
         known = table[name].cat.categories.union(
             pd.Index(unused[name].dropna().unique(), dtype=str), sort=False

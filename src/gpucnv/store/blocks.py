@@ -79,11 +79,15 @@ class Outputs:
 
 @dataclass
 class Runner:
-    """Where steps keep their output, and the device that they compute on."""
+    """Where steps keep their output, and the device that they compute on.
+
+    `context` holds what every further step depends on, beside its own inputs.
+    """
 
     work: Path
     device: Any
     progress: Progress | None = None
+    context: tuple[object, ...] = ()
     folders: set[Path] = field(default_factory=set)
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -98,7 +102,7 @@ class Runner:
 
     def step(self, label: str, *inputs: object) -> Step:
         """The step whose output follows from these parameters, keys, arrays, tables and earlier steps."""
-        inputs = tuple(map(_identity, inputs))
+        inputs = tuple(map(_identity, (*self.context, *inputs)))
         key = hashlib.sha256(repr((_code_version(), self.device.device_kind, inputs)).encode())
         folder = self.work / "steps" / f"{label.split()[0].lower()}-{key.hexdigest()[:16]}"
         folder.mkdir(parents=True, exist_ok=True)

@@ -65,6 +65,9 @@ class Cohort(Probes):
         (probes,) int64, 0-based and half-open.
     gc
         (probes,) float32 GC content, in the input's unit, if it had any.
+    pfb
+        (probes,) float32 population frequency of the B allele, if the input had any: over 1 at a probe
+        without alleles, and NaN where it is unknown.
     probe_names
         (probes,) text, empty if the input had none.
     report
@@ -79,6 +82,7 @@ class Cohort(Probes):
     signal: zarr.Array
     baf: zarr.Array | None
     gc: zarr.Array | None
+    pfb: zarr.Array | None
     probe_names: zarr.Array
     _checksum: str
     _longest_probe: int
@@ -103,6 +107,7 @@ class Cohort(Probes):
             start=open_array(group, "start"),
             end=open_array(group, "end"),
             gc=open_array(group, "gc") if attributes.get("has_gc") else None,
+            pfb=open_array(group, "pfb") if attributes.get("has_pfb") else None,
             probe_names=open_array(group, "probe_name"),
             _checksum=attributes["checksum"],
             _longest_probe=attributes["longest_probe"],
@@ -158,7 +163,7 @@ class Cohort(Probes):
 class CohortWriter:
     """Builds a store beside `path`, and moves it there when it is complete.
 
-    `probes` has ``chrom``, ``start``, ``end`` and optionally ``probe`` and ``gc``, in genome order.
+    `probes` has ``chrom``, ``start``, ``end`` and optionally ``probe gc pfb``, in genome order.
     Every value must be written before `finish`; whole tiles are fastest, and two threads must not share
     a tile. Without a path, the store is a temporary folder that lives as long as the cohort.
     """
@@ -183,6 +188,7 @@ class CohortWriter:
             "signal_kind": signal_kind,
             "has_baf": has_baf,
             "has_gc": "gc" in probes,
+            "has_pfb": "pfb" in probes,
             "build": build,
             "sex_chromosomes": sex_chromosomes,
             "contigs": contigs,
@@ -230,8 +236,7 @@ class CohortWriter:
             "start": (probes["start"].to_numpy(), np.int64),
             "end": (probes["end"].to_numpy(), np.int64),
         }
-        if "gc" in probes:
-            per_probe["gc"] = probes["gc"].to_numpy(), np.float32
+        per_probe |= {name: (probes[name].to_numpy(), np.float32) for name in ("gc", "pfb") if name in probes}
         for name, (values, dtype) in per_probe.items():
             array = create_array(self._group, name, (len(probes),), ("probe",), dtype)
             for rows in spans(len(probes), array.chunks[0]):
@@ -249,7 +254,8 @@ class CohortWriter:
     def _checksum(self, built: Path) -> str:
         """Each chunk ends in its own CRC, so hashing those covers all values without reading them."""
         digest = hashlib.sha256()
-        for name in ("probe_name", "start", "end", "signal", *(["baf"] if self._baf is not None else [])):
+        optional = [name for name in ("baf", "pfb") if self._attributes[f"has_{name}"]]
+        for name in ("probe_name", "start", "end", "signal", *optional):
             array = open_array(self._group, name)
             for index in np.ndindex(array.cdata_shape):
                 with (built / name / array.metadata.encode_chunk_key(index)).open("rb") as chunk:

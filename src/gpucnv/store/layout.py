@@ -18,6 +18,7 @@ HALO = 256
 LEAST_TILE = 4096
 _BLOCK_VALUES = 1 << 22
 _SPARSE_SPACING, _CLONE_LENGTH = 60_000, 20_000
+_BIN_BASES = 300_000
 _KERNEL_WIDTH, _PITCH_RUN = 64, 32
 
 
@@ -119,6 +120,11 @@ class Layout:
     def sparse(self) -> bool:
         """Whether probes are so far apart or so long that most CNVs cover just one, as on a BAC array."""
         return self.spacing > _SPARSE_SPACING or self.probe_length > _CLONE_LENGTH
+
+    @property
+    def bin_probes(self) -> int:
+        """How many probes make one of the bins in which long events are looked for."""
+        return int(2 ** np.clip(np.floor(np.log2(_BIN_BASES / self.pitch)), 2, 8))
 
     @property
     def kernel_values(self) -> int:

@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import zarr
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from gpucnv.genome.ploidy import Kind
 from gpucnv.genome.stretches import replicate_weights
+from gpucnv.kernels.alleles import ProbeAlleles, SampleAlleles
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.regression import Design, make_design
 from gpucnv.store.arrays import create_array, read_array, spans
@@ -41,6 +43,8 @@ class Baseline:
         The SD that neighbouring probes' offsets share.
     reach
         The largest offset that is not suspected of being a CNV shared by a small cohort.
+    target_levels
+        (samples, targets) on a targeted panel, from which the centres came.
     """
 
     ploidy: NDArray[np.int8]
@@ -52,6 +56,7 @@ class Baseline:
     prior_sd: NDArray[np.float32]
     offset_drift: float
     reach: float
+    target_levels: NDArray[np.float32] | None = None
 
     def design(self, samples: NDArray[np.int64], fitted: NDArray[np.bool_] | bool = True) -> Design:
         """The regression of a probe on these samples, padded. Only the `fitted` ones shape it."""
@@ -96,11 +101,42 @@ def weigh_replicates(cohort: Cohort, block: Block) -> NDArray:
     ]
 
 
+class Norms(NamedTuple):
+    """What samples are judged by: the limits of QC, and the signs of sex in some that passed.
+
+    `depth_scale` turns a sample's mean depth into its library.
+    """
+
+    limits: dict[str, float]
+    sexes: pd.DataFrame
+    depth_scale: float
+
+    def shown(self) -> dict[str, float]:
+        return {name: float(f"{limit:.4g}") for name, limit in self.limits.items() if name != "heterozygous"}
+
+
+class Alleles(NamedTuple):
+    """The cohort's BAF, the (probes, 3) fields of `ProbeAlleles`, and each sample's part of the fit."""
+
+    baf: zarr.Array
+    probes: zarr.Array
+    samples: SampleAlleles
+
+    def of_samples(self, ploidy: NDArray[np.int8]) -> SampleAlleles:
+        """One chromosome has no heterozygotes to lose or to split."""
+        return self.samples._replace(noise=np.where(ploidy == 2, self.samples.noise, np.nan))
+
+    def of_probes(self, block: Block) -> ProbeAlleles:
+        """As columns, for a block and its halo."""
+        return ProbeAlleles(*block.read(self.probes, slice(None), 3).T[..., None])
+
+
 @dataclass(frozen=True)
 class Correction:
     """A cohort's corrected log2 ratios, and the fit that made them.
 
     `library` is each sample's usual depth. Without `has_offsets`, the probes are taken to be all alike.
+    `bins` has the mean of each `Layout.bin_probes` probes on the working scale, with own waves left in.
     """
 
     step: Step
@@ -112,6 +148,8 @@ class Correction:
     probes: ProbeModel
     log2: zarr.Array
     has_offsets: bool = False
+    bins: zarr.Array | None = None
+    alleles: Alleles | None = None
 
     @property
     def main(self) -> Baseline:
@@ -130,6 +168,30 @@ class Correction:
         return np.select([kind == each for each in self.baselines], values)
 
 
+class KnownLoci(NamedTuple):
+    """What the default caller needs to find its loci again in further samples.
+
+    Attributes
+    ----------
+    table
+        ``first stop margin frequency carriers``; the ``window_first`` and ``window_stop`` for which a locus's
+        rows were chosen; and the log odds ``loss_odds`` and ``gain_odds`` of the variants that it has.
+    mixtures, inside, coefficients, noise
+        Each locus's mixture, and its rows as they were fitted without the carriers' signal.
+    density, penalty, fitted
+        The prior of variants by class, the score that makes a segment, and the number of samples.
+    """
+
+    table: pd.DataFrame
+    mixtures: NDArray
+    inside: NDArray
+    coefficients: NDArray
+    noise: NDArray
+    density: NDArray
+    penalty: float
+    fitted: int
+
+
 @dataclass(frozen=True)
 class Model:
     """The correction's fit and, once loci are genotyped, the platform and each locus's mixture.
@@ -140,6 +202,7 @@ class Model:
     correction: Correction
     platform: Platform | None = None
     mixtures: NDArray | None = None
+    loci: KnownLoci | None = None
 
     def summary(self) -> dict[str, Any]:
         """The facts that a reader of the run's record wants."""
@@ -151,8 +214,8 @@ class Model:
 
     def save(self, group: zarr.Group) -> None:
         for name, source in self.correction.probes._asdict().items():
-            _copy(source, group, f"probe_{name}", ("probe", "term"))
-        _copy(self.correction.library, group, "library", ("sample",))
+            save_array(source, group, f"probe_{name}", ("probe", "term"))
+        save_array(self.correction.library, group, "library", ("sample",))
         facts: dict[str, Any] = {
             kind.value: {"prior_sd": each.prior_sd.tolist(), "offset_drift": each.offset_drift}
             for kind, each in self.correction.baselines.items()
@@ -160,13 +223,19 @@ class Model:
         if self.platform is not None:
             facts["platform"] = {name: part.tolist() for name, part in self.platform._asdict().items()}
         if self.mixtures is not None:
-            _copy(self.mixtures, group, "mixtures", ("locus", "parameter"))
+            save_array(self.mixtures, group, "mixtures", ("locus", "parameter"))
         group.update_attributes(facts)
 
 
-def _copy(source: zarr.Array | NDArray, group: zarr.Group, name: str, dims: tuple[str, ...]) -> None:
+def save_array(
+    source: zarr.Array | NDArray,
+    group: zarr.Group,
+    name: str,
+    dims: tuple[str, ...],
+    dtype: DTypeLike = np.float32,
+) -> None:
     n, *rest = source.shape
     chunks = min(max(n, 1), _SAVED_ROWS), *rest
-    target = create_array(group, name, source.shape, dims[: source.ndim], np.float32, chunks)
+    target = create_array(group, name, source.shape, dims[: source.ndim], dtype, chunks)
     for rows in spans(n, chunks[0]):
         target[rows] = read_array(source, rows) if isinstance(source, zarr.Array) else source[rows]

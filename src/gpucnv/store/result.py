@@ -145,9 +145,9 @@ class Result:
 
     def stored_genotypes(self) -> Genotypes:
         self._require_calls()
-        return open_genotypes(self._group())
+        return open_genotypes(self.stored_group())
 
-    def _group(self) -> zarr.Group:
+    def stored_group(self) -> zarr.Group:
         group = open_group(self.path / RESULT, RESULT_FORMAT, FORMAT_VERSION)
         if group.attrs["identity"] != self._identity:
             raise GpucnvError(f"A later run has replaced the result in {self.path}. Load it again.")
@@ -156,7 +156,9 @@ class Result:
     def stored_signal(self) -> StoredSignal:
         cohort, corrected = self.cohort(), self._source.open_corrected(self.path)
         library = (
-            read_array(open_array(self._group(), "model/library")) if cohort.signal_kind == "depth" else None
+            read_array(open_array(self.stored_group(), "model/library"))
+            if cohort.signal_kind == "depth"
+            else None
         )
         return StoredSignal(cohort, corrected, library)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.builds import pseudoautosomal
-from gpucnv.genome.chromosomes import SexChromosomes, contig_key, contig_kinds, match_names
+from gpucnv.genome.chromosomes import SexChromosomes, contig_key, contig_kinds, has_z_and_w, match_names
 from gpucnv.genome.intervals import CONTIG_SPAN, Integers
 from gpucnv.genome.ploidy import KINDS, Kind
 from gpucnv.store.arrays import read_array
@@ -49,6 +49,10 @@ class Ruler(ABC):
     @property
     def length(self) -> int:
         return sum(stop - first for _, first, stop in self.contigs)
+
+    @property
+    def females_are_heterogametic(self) -> bool:
+        return has_z_and_w(contig_kinds(self.names, self.build, self.sex_chromosomes))
 
     def breaks(self) -> Integers:
         """The rows at which a locus must end."""

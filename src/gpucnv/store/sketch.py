@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import zarr
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
@@ -26,10 +27,11 @@ _KEPT_VALUES = 1 << 26
 class Sketch:
     """The chosen `rows` of each kind that the cohort has, on the working scale.
 
-    `main` is the kind that samples are judged on, and `library` each sample's usual depth.
+    `main` is the kind that samples are judged on, and `library` each sample's usual depth: its mean
+    times `depth_scale`. An earlier cohort's scale may be `known`, with its probes' noise.
     """
 
-    def __init__(self, cohort: Cohort, layout: Layout) -> None:
+    def __init__(self, cohort: Cohort, layout: Layout, known: tuple[float, zarr.Array] | None = None) -> None:
         self.cohort, self.layout, self.depth = cohort, layout, cohort.signal_kind == "depth"
         self.rows = {kind: rows for kind in _RUNS if len(rows := _spread_rows(cohort, kind))}
         if not self.rows:
@@ -38,7 +40,14 @@ class Sketch:
         self.library = np.ones(cohort.n_samples, np.float32)
         self._kept: dict[tuple[Kind, int], NDArray] = {}
         self._mappable: dict[Kind, NDArray] = {}
-        if self.depth:
+        self.depth_scale = 1.0
+        if self.depth and known:
+            self.depth_scale, noise = known
+            self._mappable = {
+                kind: np.isfinite(read_array(noise, rows))[:, None] for kind, rows in self.rows.items()
+            }
+            self.library = self._mean_depths() * np.float32(self.depth_scale)
+        elif self.depth:
             self._weigh_libraries()
 
     def per_sample(self, kind: Kind, measure: Callable[[slice, NDArray], NDArray]) -> NDArray:
@@ -48,6 +57,16 @@ class Sketch:
             return measure(
                 columns, working_signal(self._raw(kind, columns), self.library[columns], self.depth)
             )
+
+        return np.concatenate(list(in_threads(of_tile, self.layout.sample_tiles())), axis=-1)
+
+    def per_sample_baf(self, kind: Kind, measure: Callable[[NDArray], NDArray]) -> NDArray:
+        """Join what `measure` makes of each sample tile's BAF. Without any, it sees one row of NaN."""
+
+        def of_tile(columns: slice) -> NDArray:
+            if self.cohort.baf is None:
+                return measure(np.full((1, columns.stop - columns.start), np.nan, np.float32))
+            return measure(read_array(self.cohort.baf, (self.rows[kind], columns)))
 
         return np.concatenate(list(in_threads(of_tile, self.layout.sample_tiles())), axis=-1)
 
@@ -66,15 +85,20 @@ class Sketch:
 
     def _weigh_libraries(self) -> None:
         """Empty bins would pass for a sample's usual depth, so they are found first and left out."""
-        tiles = self.layout.sample_tiles()
         for _ in range(2):
-            self.library = np.concatenate([_usual_depth(self._raw(self.main, columns)) for columns in tiles])
+            self.library = self._mean_depths()
             for kind in self.rows:
                 best = self.per_sample(kind, lambda _, values: (values > NO_READS).any(axis=1, keepdims=True))
                 self._mappable[kind] = best.max(axis=1, keepdims=True)
         # Means compare samples best, but the scale must put the median bin at zero.
         middle = quantile(self.per_sample(self.main, lambda _, values: quantile(values)))
-        self.library *= np.fmax(1 + middle / ROOT, 0.1) ** 2
+        self.depth_scale = float(np.fmax(1 + middle / ROOT, 0.1) ** 2)
+        self.library *= self.depth_scale
+
+    def _mean_depths(self) -> NDArray:
+        return np.concatenate(
+            [_usual_depth(self._raw(self.main, each)) for each in self.layout.sample_tiles()]
+        )
 
 
 def _spread_rows(cohort: Cohort, kind: Kind) -> NDArray[np.int64]:

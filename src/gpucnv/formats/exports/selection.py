@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
-from gpucnv.genome.chromosomes import contig_key, contig_kinds, genome_order
-from gpucnv.genome.ploidy import KINDS, Kind, ploidy_table
+from gpucnv.genome.chromosomes import contig_key, contig_kinds, genome_order, has_z_and_w
+from gpucnv.genome.ploidy import KINDS, Kind
 from gpucnv.store.arrays import Progress
+from gpucnv.store.findings import is_mosaic
 from gpucnv.store.result import Names, Result
 from gpucnv.store.rulers import kinds_of_intervals
 from gpucnv.store.samples import examples
@@ -43,7 +44,7 @@ class Selection:
 
     @cached_property
     def ploidy(self) -> NDArray[np.int8]:
-        return ploidy_table(self.samples["sex"])
+        return self.result.stored_genotypes().ploidy[:, self.columns]
 
     @cached_property
     def own_calls(self) -> pd.DataFrame:
@@ -60,7 +61,7 @@ class Selection:
         """Those exported, in genome order, with their ``kind`` and ``ploidy``, and always with a ``cn``."""
         calls = self.own_calls
         if not self.marked:
-            calls = calls[calls["filter"].isin(["PASS", "failed_sample"])]
+            calls = calls[calls["filter"].isin(["PASS", "failed_sample"]) & ~is_mosaic(calls)]
         order = sorted(calls["chrom"].cat.categories, key=genome_order)
         calls = calls.assign(chrom=calls["chrom"].cat.reorder_categories(order))
         calls = calls.iloc[
@@ -88,7 +89,9 @@ class Selection:
         """As PennCNV and PLINK know them: 1, X, Y, XY and MT."""
         spelled = {Kind.X: "X", Kind.Y: "Y", Kind.PAR: "XY", Kind.MT: "MT"}
         return [
-            spelled.get(kind, key if (key := contig_key(name)).isdecimal() else name.removeprefix("chr"))
+            contig_key(name)
+            if has_z_and_w({name: kind})
+            else spelled.get(kind, key if (key := contig_key(name)).isdecimal() else name.removeprefix("chr"))
             for name, kind in self.contig_kinds(names).items()
         ]
 
@@ -99,7 +102,7 @@ class Selection:
         if failed:
             notes.append(f"Samples left out that failed QC: {len(failed):,} ({examples(failed)}). See --all.")
         if has_calls and (marked := len(self.own_calls) - len(self.calls)):
-            notes.append(f"Calls left out that are marked in their filter: {marked:,}. See --all.")
+            notes.append(f"Calls left out that are mosaic, or marked in their filter: {marked:,}. See --all.")
         if has_calls and (unknown := self.result.record["calls"]["marked"].get("unknown_sample")):
             notes.append(f"Calls left out, of samples that the run did not have: {unknown:,}.")
         return notes

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.ploidy import Kind
 from gpucnv.methods.cohort_waves.baselines import fit_baselines
-from gpucnv.methods.cohort_waves.correcting import Corrector
+from gpucnv.methods.cohort_waves.correcting import Corrector, start_correction
 from gpucnv.methods.cohort_waves.probes import PANEL, choose_panel
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.steps import Samples, Study, Waves
@@ -51,11 +51,7 @@ class CohortWaves(Waves):
         cohort, layout, (baselines, passed, _) = sketch.cohort, sketch.layout, samples
         waviness = baselines[sketch.main].waviness
         step = runner.step("Correcting waves", cohort.fingerprint, self, waviness, layout.tile_height)
-        probes = ProbeModel.of(step, layout)
-        log2 = step.array("log2", cohort.signal.shape, ("probe", "sample"), np.float32, layout.chunks)
-        correction = Correction(
-            step, layout, sketch.depth, sketch.library, passed, baselines, probes, log2, True
-        )
+        correction = start_correction(step, sketch, samples, ProbeModel.of(step, layout))
         work = Corrector(cohort, choose_panel(cohort, passed, self.panel), self.largest_wave, correction)
         runner.map_blocks(work, layout.blocks(), step)
         return correction

@@ -31,6 +31,9 @@ _CENTRED_OFFSET_DRIFT = 0.2
 _PRIOR_PROBES = 100
 _LEAST_PEERS, _LEAST_ANEUPLOIDY = 3, 0.2
 
+# The coefficients and noise of some probes.
+ProbeFit = tuple[NDArray, NDArray]
+
 
 def fit_baselines(
     sketch: Sketch, panel: NDArray[np.int64], usable: NDArray[np.bool_], sex: NDArray, factors: int
@@ -38,8 +41,10 @@ def fit_baselines(
     """A baseline for each kind of chromosome. Samples that are not `usable` get no noise, so no calls."""
     main = _with_all_samples(sketch, panel, _panel_baseline(sketch, panel, factors))
     # Noise is measured against probes fitted to these very scores, as it will be in the full pass.
-    noise, waviness, drift = _spreads(sketch, sketch.main, panel, main)
-    if find_targets(sketch):  # There a sample's own CNVs would pass for its drift.
+    noise, waviness, drift = measure_spreads(
+        sketch, sketch.main, _fit_sketch(sketch, sketch.main, panel, main), main
+    )
+    if main.target_levels is not None:  # There a sample's own CNVs would pass for its drift.
         waviness, drift = (np.full_like(each, quantile(each[panel])) for each in (waviness, drift))
     main = replace(main, noise=np.where(usable, noise, np.nan), waviness=waviness, drift=drift)
     return {
@@ -68,12 +73,28 @@ def _panel_baseline(sketch: Sketch, panel: NDArray, factors: int) -> Baseline:
 
 
 def _with_all_samples(sketch: Sketch, panel: NDArray, baseline: Baseline) -> Baseline:
-    """The probes' regression, turned on its side, gives any sample its centre and scores."""
-    coefficients, probe_noise = _fit_sketch(sketch, sketch.main, panel, baseline)
+    fit, size = (
+        _fit_sketch(sketch, sketch.main, panel, baseline),
+        np.sqrt((baseline.terms[panel] ** 2).mean(axis=0)),
+    )
+    centre, terms = measure_scores(sketch, fit, size, quantile(baseline.noise))
+    # The loadings were shrunk, so scores measured with them come out stretched.
+    terms *= size / np.maximum(np.sqrt((terms[panel] ** 2).mean(axis=0)), 1e-9)
+    levels = target_levels(sketch, fit, terms) if find_targets(sketch) else None
+    if levels is not None:
+        centre = target_centres(levels.T, panel).astype(np.float32)
+    return replace(baseline, centre=centre, terms=terms, target_levels=levels)
+
+
+def measure_scores(sketch: Sketch, fit: ProbeFit, size: NDArray, noise: NDArray) -> tuple[NDArray, NDArray]:
+    """The probes' regression, turned on its side, gives any sample its centre and its terms.
+
+    `size` is how large each term usually is, and `noise` that of a usual sample.
+    """
+    coefficients, probe_noise = fit
     rows = max(LEAST_TILE, 1 << (len(coefficients) - 1).bit_length())
-    size = np.sqrt((baseline.terms[panel] ** 2).mean(axis=0))
     loadings = pad(np.c_[np.ones(len(coefficients)), coefficients[:, 1:]], rows, fill=0)
-    design = make_design(loadings, pad(probe_noise * quantile(baseline.noise), rows), 3 * size)
+    design = make_design(loadings, pad(probe_noise * noise, rows), 3 * size)
 
     def measure(values: NDArray) -> NDArray:
         own = pad(without_long_events(values - coefficients[:, :1]).T, rows, axis=1)
@@ -81,54 +102,65 @@ def _with_all_samples(sketch: Sketch, panel: NDArray, baseline: Baseline) -> Bas
 
     terms = sketch.per_sample(sketch.main, lambda _, values: measure(values)).T
     centre, terms[:, 0] = terms[:, 0].copy(), 1
-    # The loadings were shrunk, so scores measured with them come out stretched.
-    terms *= size / np.maximum(np.sqrt((terms[panel] ** 2).mean(axis=0)), 1e-9)
-    if targets := find_targets(sketch):
+    return centre, terms
 
-        def levels(columns: slice, values: NDArray) -> NDArray:
-            residual = values - coefficients @ terms[columns].T
-            return np.stack([quantile(residual[rows]) for rows in targets])
 
-        centre = target_centres(sketch.per_sample(sketch.main, levels), panel).astype(np.float32)
-    return replace(baseline, centre=centre, terms=terms)
+def target_levels(sketch: Sketch, fit: ProbeFit, terms: NDArray) -> NDArray:
+    """(samples, targets) on a targeted panel."""
+    targets = find_targets(sketch)
+
+    def levels(columns: slice, values: NDArray) -> NDArray:
+        residual = values - fit[0] @ terms[columns].T
+        return np.stack([quantile(residual[rows]) for rows in targets])
+
+    return sketch.per_sample(sketch.main, levels).T
 
 
 def _sex_baseline(sketch: Sketch, kind: Kind, panel: NDArray, sex: NDArray, main: Baseline) -> Baseline:
-    ploidy = expected_ploidy(kind, sex)
+    ploidy, level = expected_ploidy(kind, sex), np.zeros(len(sex))
     noise = np.where(ploidy > 0, main.noise, np.nan)
     fitted = panel[np.isfinite(noise[panel])]
-    level = np.zeros(len(sex)) if kind == Kind.PAR else _levels(sketch, kind, main, ploidy, fitted)
-    # Probes of the pseudoautosomal regions often respond to sex as well.
-    x_level = -0.5 * (sex == "M") if kind == Kind.PAR else level
-    terms, prior_sd = main.terms.copy(), main.prior_sd.copy()
+    if kind != Kind.PAR:
+        level = own_levels(sketch, kind, main)
+        level = without_aneuploidy(level, ploidy, level[fitted], ploidy[fitted])
+    x_level, terms, prior_sd = x_levels(kind, level, sex), main.terms.copy(), main.prior_sd.copy()
     terms[:, X_TERM] = np.nan_to_num(x_level - mean(x_level[fitted]))
     prior_sd[X_TERM] = _X_RESPONSE_SD
     centre = (main.centre + level).astype(np.float32)
     baseline = replace(main, ploidy=ploidy, centre=centre, terms=terms, noise=noise, prior_sd=prior_sd)
     baseline = _with_offset_prior(sketch, kind, fitted, baseline)
+    return with_sex_spreads(sketch, kind, _fit_sketch(sketch, kind, panel, baseline), baseline)
 
+
+def with_sex_spreads(sketch: Sketch, kind: Kind, fit: ProbeFit, baseline: Baseline) -> Baseline:
+    """From a baseline that still has the autosomes' spreads."""
     trust = len(sketch.rows[kind]) / (len(sketch.rows[kind]) + _PRIOR_PROBES)
-    autosomal = np.stack([noise, main.waviness, main.drift])
+    autosomal = np.stack([baseline.noise, baseline.waviness, baseline.drift])
     noise, waviness, drift = np.sqrt(
-        trust * _spreads(sketch, kind, panel, baseline) ** 2 + (1 - trust) * autosomal**2
+        trust * measure_spreads(sketch, kind, fit, baseline) ** 2 + (1 - trust) * autosomal**2
     )
     return replace(baseline, noise=noise, waviness=waviness, drift=drift)
 
 
-def _levels(sketch: Sketch, kind: Kind, main: Baseline, ploidy: NDArray, fitted: NDArray) -> NDArray:
-    """Each sample's own level on X or Y, so that no call merely reflects its sex.
+def own_levels(sketch: Sketch, kind: Kind, main: Baseline) -> NDArray:
+    """Each sample's own level on X or Y, so that no call merely reflects its sex."""
+    return sketch.per_sample(kind, lambda _, values: quantile(without_long_events(values))) - main.centre
 
-    A sample far outside the range of its sex has an extra or a missing chromosome, and gets the
-    level of its sex instead.
-    """
-    level = sketch.per_sample(kind, lambda _, values: quantile(without_long_events(values))) - main.centre
+
+def without_aneuploidy(level: NDArray, ploidy: NDArray, peer_level: NDArray, peer_ploidy: NDArray) -> NDArray:
+    """A sample far outside its sex's range has a chromosome more or less, and gets its sex's level."""
     for copies in (1, 2):
-        peers = level[fitted[ploidy[fitted] == copies]]
+        peers = peer_level[peer_ploidy == copies]
         if len(peers) >= _LEAST_PEERS:
             usual = quantile(peers)
             reach = max(5 * robust_sd(peers - usual), _LEAST_ANEUPLOIDY * (1 + 1 / len(peers)))
             level = np.where((ploidy == copies) & (np.abs(level - usual) > reach), usual, level)
     return level
+
+
+def x_levels(kind: Kind, level: NDArray, sex: NDArray) -> NDArray:
+    """What the probes respond to unevenly. Those of the pseudoautosomal regions often respond to sex too."""
+    return -0.5 * (sex == "M") if kind == Kind.PAR else level
 
 
 def _with_offset_prior(sketch: Sketch, kind: Kind, fitted: NDArray, baseline: Baseline) -> Baseline:
@@ -143,13 +175,14 @@ def _with_offset_prior(sketch: Sketch, kind: Kind, fitted: NDArray, baseline: Ba
     return replace(baseline, prior_sd=prior_sd, offset_drift=offset_drift, reach=reach)
 
 
-def _fit_sketch(sketch: Sketch, kind: Kind, panel: NDArray, baseline: Baseline) -> tuple[NDArray, NDArray]:
+def _fit_sketch(sketch: Sketch, kind: Kind, panel: NDArray, baseline: Baseline) -> ProbeFit:
     centred = sketch.of_samples(kind, panel) - baseline.centre[panel]
     return fit_probes(centred, baseline.design(panel), sketch.depth, sketch.layout.tile_height + 2 * HALO)
 
 
-def _spreads(sketch: Sketch, kind: Kind, panel: NDArray, baseline: Baseline) -> NDArray:
-    coefficients, probe_noise = _fit_sketch(sketch, kind, panel, baseline)
+def measure_spreads(sketch: Sketch, kind: Kind, fit: ProbeFit, baseline: Baseline) -> NDArray:
+    """Each sample's noise, waviness and drift."""
+    coefficients, probe_noise = fit
 
     def measure(columns: slice, values: NDArray) -> NDArray:
         expected = baseline.centre[columns] + coefficients @ baseline.terms[columns].T

@@ -7,61 +7,96 @@ from numpy.typing import NDArray
 
 from gpucnv.kernels.correction import corrected_log2
 from gpucnv.kernels.scales import working_signal
+from gpucnv.methods.cohort_waves.baselines import ProbeFit
 from gpucnv.methods.cohort_waves.probes import fit_probes
-from gpucnv.store.blocks import Arrays
+from gpucnv.methods.steps import Samples
+from gpucnv.store.blocks import Arrays, Step
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.layout import Block, Tile, pad, padded_width
-from gpucnv.store.model import TERMS, Correction, weigh_replicates
+from gpucnv.store.model import TERMS, Correction, ProbeModel, weigh_replicates
+from gpucnv.store.sketch import Sketch
 
-ProbeFit = tuple[NDArray, NDArray]
+
+def start_correction(step: Step, sketch: Sketch, samples: Samples, probes: ProbeModel) -> Correction:
+    """With the arrays that a `Corrector` fills."""
+    layout, size = sketch.layout, sketch.layout.bin_probes
+    log2 = step.array("log2", sketch.cohort.signal.shape, ("probe", "sample"), np.float32, layout.chunks)
+    shape, chunks = (
+        (-(-layout.n_probes // size), layout.n_samples),
+        (layout.blocks()[0].height, layout.chunks[1]),
+    )
+    bins = step.array("bins", shape, ("bin", "sample"), np.float32, (-(-chunks[0] // size), chunks[1]))
+    fit = samples.passed, samples.baselines, probes
+    return Correction(step, layout, sketch.depth, sketch.library, *fit, log2, has_offsets=True, bins=bins)
 
 
 @dataclass(frozen=True)
 class Corrector:
-    """Fills in the arrays of `correction`, a block at a time."""
+    """Fills in the arrays of `correction`, a block at a time. Only with a `panel` are probes fitted."""
 
     cohort: Cohort
-    panel: NDArray[np.int64]
+    panel: NDArray[np.int64] | None
     largest_wave: float
     correction: Correction
 
     def __call__(self, block: Block) -> Arrays:
         layout, tiles = block.layout, list(block.tiles())
-        # Where one tile holds all samples, it is read once and serves as the panel too.
-        single = len(layout.sample_tiles()) == 1
-        chosen = np.arange(layout.n_samples) if single else self.panel
-        of_panel = self._read(block, slice(None) if single else chosen, padded_width(len(chosen)))
-        fits = [self._fit(tile, of_panel, chosen) for tile in tiles]
-        self._store_probes(block, tiles, fits)
+        if self.panel is None:
+            fits, of_all = self._stored_fits(block, tiles), None
+        else:
+            # Where one tile holds all samples, it is read once and serves as the panel too.
+            single = len(layout.sample_tiles()) == 1
+            chosen = np.arange(layout.n_samples) if single else self.panel
+            of_panel = self._read(block, slice(None) if single else chosen, padded_width(len(chosen)))
+            fits = [self._fit(tile, of_panel, chosen, np.isin(chosen, self.panel)) for tile in tiles]
+            self._store_probes(block, tiles, fits)
+            of_all = of_panel if single else None
 
+        assert self.correction.bins is not None
+        size = layout.bin_probes
         for columns in layout.sample_tiles():
-            values = of_panel if single else self._read(block, columns, layout.tile_width)
+            values = self._read(block, columns, layout.tile_width) if of_all is None else of_all
             log2 = np.full((block.height, columns.stop - columns.start), np.nan, np.float32)
+            bins = np.full((-(-block.height // size), log2.shape[1]), np.nan, np.float32)
             for tile, fit in zip(tiles, fits, strict=True):
-                log2[block.within(tile.rows)] = self._apply(tile, fit, values, columns)[
-                    tile.own, : log2.shape[1]
-                ]
+                corrected, means = (
+                    each[:, : log2.shape[1]] for each in self._apply(tile, fit, values, columns)
+                )
+                log2[block.within(tile.rows)] = corrected[tile.own]
+                own = _whole_bins(block.within(tile.rows), size)
+                bins[own] = means[_whole_bins(tile.own, size)]
             self.correction.log2[block.rows, columns] = log2
+            first = block.rows.start // size
+            self.correction.bins[first : first + len(bins), columns] = bins
         return {}
 
     def _read(self, block: Block, columns: slice | NDArray, width: int) -> NDArray:
         raw = block.read(self.cohort.signal, columns, width)
         return working_signal(raw, pad(self.correction.library[columns], width), self.correction.depth)
 
-    def _fit(self, tile: Tile, values: NDArray, samples: NDArray[np.int64]) -> ProbeFit:
+    def _fit(
+        self, tile: Tile, values: NDArray, samples: NDArray[np.int64], fitted: NDArray[np.bool_]
+    ) -> ProbeFit:
         baseline = self.correction.baselines[tile.kind]
         centred = tile.cut(values) - pad(baseline.centre[samples], values.shape[1])
-        design = baseline.design(samples, np.isin(samples, self.panel))
+        design = baseline.design(samples, fitted)
         return fit_probes(centred, design, self.correction.depth, len(centred))
 
-    def _apply(self, tile: Tile, fit: ProbeFit, values: NDArray, columns: slice) -> NDArray:
+    def _stored_fits(self, block: Block, tiles: list[Tile]) -> list[ProbeFit]:
+        stored = self.correction.probes
+        coefficients, noise = (
+            np.nan_to_num(block.read(stored.coefficients, slice(None), TERMS)),
+            block.read(stored.noise),
+        )
+        return [(coefficients[tile.view], tile.cut(noise)) for tile in tiles]
+
+    def _apply(self, tile: Tile, fit: ProbeFit, values: NDArray, columns: slice) -> list[NDArray]:
         baseline = self.correction.baselines[tile.kind]
         per_sample = baseline.centre, baseline.terms, baseline.noise, baseline.waviness
         centre, *rest = (self.correction.layout.across(each, columns) for each in per_sample)
         centred = tile.cut(values) - centre
-        return np.asarray(
-            corrected_log2(centred, *fit, tile.stretch, *rest, self.largest_wave, self.correction.depth)
-        )
+        fixed = self.largest_wave, self.correction.depth, self.correction.layout.bin_probes
+        return list(map(np.asarray, corrected_log2(centred, *fit, tile.stretch, *rest, *fixed)))
 
     def _store_probes(self, block: Block, tiles: list[Tile], fits: list[ProbeFit]) -> None:
         coefficients = np.zeros((block.height, TERMS), np.float32)
@@ -73,3 +108,7 @@ class Corrector:
         stored = self.correction.probes
         stored.coefficients[block.rows], stored.noise[block.rows] = coefficients, noise
         stored.weight[block.rows] = weigh_replicates(self.cohort, block)
+
+
+def _whole_bins(rows: slice, size: int) -> slice:
+    return slice(-(-rows.start // size), rows.stop // size)

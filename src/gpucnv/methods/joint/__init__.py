@@ -1,14 +1,16 @@
 """The default caller: scan samples and cohort together, then genotype everyone at what was found."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
+from gpucnv.methods.alleles import with_alleles
 from gpucnv.methods.cohort_waves import with_offsets
-from gpucnv.methods.joint.assembly import assemble
 from gpucnv.methods.joint.batches import number_batches
 from gpucnv.methods.joint.candidates import choose_candidates, join_pieces, with_other_events
+from gpucnv.methods.joint.concluding import conclude
 from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables, make_groups
 from gpucnv.methods.joint.pilot import calibrate_scanner
 from gpucnv.methods.joint.selection import select_calls, without_outvoted
@@ -26,15 +28,19 @@ class Joint(Caller):
     ----------
     batches
         Whether the sheet's ``batch`` may shift a locus's clusters.
+    baf
+        Whether B allele frequencies, if there are any, add to the evidence.
     """
 
     name: ClassVar[str] = "joint"
     has_loci: ClassVar[bool] = True
     genotyper: ClassVar[str] = "mixture"
     batches: bool = True
+    baf: bool = True
 
     def call(self, study: Study) -> Called:
         study = with_offsets(study)
+        study = with_alleles(study) if self.baf else study
         cohort, correction, runner, layout = (
             study.cohort,
             study.correction,
@@ -58,5 +64,5 @@ class Joint(Caller):
         loci, carriers = genotyped_tables(genotyped, correction)
         carriers = without_outvoted(carriers, loci, platform)
         carriers = weigh_calls(carriers, correction, platform, runner)
-        decided = select_calls(loci, carriers, layout)
-        return assemble(cohort, layout, loci, decided, genotyped, genotyping, Model(correction, platform))
+        select, model = partial(select_calls, loci, layout=layout), Model(correction, platform)
+        return conclude(study, loci, carriers, select, genotyped, genotyping, model, scanner.penalty)

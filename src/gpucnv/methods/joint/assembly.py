@@ -1,19 +1,16 @@
 """Putting the chosen calls, their loci and everyone's genotypes in order."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import zarr
 from numpy.typing import NDArray
 
-from gpucnv.methods.steps import ENDS, Called, Genotyped
+from gpucnv.methods.steps import ENDS
 from gpucnv.store.arrays import spans
 from gpucnv.store.blocks import Outputs, Step
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.genotypes import genotype_arrays
 from gpucnv.store.layout import Layout
-from gpucnv.store.model import Model
 
 _TOSS_UP = 3
 _PLACE = ["contig", "start", "end"]
@@ -27,12 +24,11 @@ def assemble(
     decided: pd.DataFrame,
     genotyped: Outputs,
     step: Step,
-    model: Model,
-) -> Called:
-    """`model` gains the mixtures of the chosen loci."""
+) -> tuple[pd.DataFrame, pd.DataFrame, tuple[zarr.Array, zarr.Array]]:
+    """The calls, the loci with the ``candidate`` that each is, and everyone's copies and their quality."""
     calls = cohort.locate(decided[decided["kept"]])
     calls["type"] = np.where(calls["direction"] < 0, "loss", "gain")
-    loci = _loci(calls, candidates)
+    loci = _with_known(_loci(calls, candidates), candidates, cohort)
     of_loci, of_calls = (pd.MultiIndex.from_frame(table[_PLACE]) for table in (loci, calls))
     calls["locus"] = of_loci.get_indexer(of_calls)
 
@@ -40,13 +36,10 @@ def assemble(
     rejected = decided[~decided["kept"] & ~decided["displaced"]]
     locus = pd.Index(loci["candidate"]).get_indexer(rejected["locus"])
     verdicts = pd.concat([rejected.assign(cn=rejected["ploidy"], locus=locus, quality=np.inf), calls])
-    copies, quality = _write_genotypes(loci, verdicts, genotyped, step, cohort.n_samples)
+    genotypes = _write_genotypes(loci, verdicts, genotyped, step, cohort.n_samples)
 
     calls = _joined(calls.sort_values(["sample", "first", "stop"], ignore_index=True), layout)
-    model = replace(
-        model, mixtures=np.concatenate(genotyped.each("mixtures"))[loci["candidate"].to_numpy(int)]
-    )
-    return Called(calls[_CALL_COLUMNS], model, loci[[*ENDS, "type"]], Genotyped(copies, quality, model))
+    return calls[_CALL_COLUMNS], loci, genotypes
 
 
 def _loci(calls: pd.DataFrame, candidates: pd.DataFrame) -> pd.DataFrame:
@@ -60,6 +53,19 @@ def _loci(calls: pd.DataFrame, candidates: pd.DataFrame) -> pd.DataFrame:
     )
     loci = loci.join(candidates[["first", "stop", "block", "row"]], on="candidate")
     return loci.assign(type=loci["type"].where(loci["types"] == 1, "mixed"))
+
+
+def _with_known(loci: pd.DataFrame, candidates: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    """An earlier run's loci are loci whether or not any of these samples has a call there."""
+    if "loss_odds" not in candidates:
+        return loci
+    lost, gained = (candidates[name].notna() for name in ("loss_odds", "gain_odds"))
+    known = candidates.assign(
+        candidate=candidates.index, type=np.select([lost & gained, lost], ["mixed", "loss"], "gain")
+    )
+    both = pd.concat([cohort.locate(known[lost | gained]).assign(types=1)[loci.columns], loci])
+    both["type"] = both["type"].where(both.groupby(_PLACE)["type"].transform("nunique") == 1, "mixed")
+    return both.drop_duplicates(_PLACE).sort_values(_PLACE, ignore_index=True)
 
 
 def _write_genotypes(
@@ -95,6 +101,8 @@ def _joined(calls: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 
 def gather(genotyped: Outputs, name: str, source: pd.DataFrame) -> NDArray:
     """Rows of the blocks' arrays of this name, by the ``block`` and ``row`` of each."""
+    if source.empty:
+        return genotyped.of_block(0, name)[:0]
     by_block = source.reset_index(drop=True).groupby("block")["row"]
     parts = [genotyped.of_block(int(block), name)[rows] for block, rows in by_block]  # type: ignore[arg-type]
     return np.concatenate(parts)[np.argsort(np.concatenate([rows.index for _, rows in by_block]))]

@@ -62,9 +62,10 @@ class Contest:
         self._real_loci: set[int] = set()
 
     def hold(self, variants: pd.DataFrame) -> NDArray:
-        """Judge every variant, and return the probability of each."""
+        """Judge every variant, and return its probability. An earlier run may have ``settled`` its odds."""
         members, probability = self._carriers.groupby("variant").indices, np.zeros(len(variants))
-        ranked: Any = variants.sort_values(["support", "score"], ascending=False, kind="stable")
+        ranked: Any = variants.assign(is_settled=variants["settled"].notna())
+        ranked = ranked.sort_values(["is_settled", "support", "score"], ascending=False, kind="stable")
         for variant in ranked.itertuples():
             probability[variant.Index] = self._judge(variant, list(map(int, members[variant.Index])))
         return probability
@@ -115,6 +116,8 @@ class Contest:
 
     def _variant_odds(self, variant: Any, counted: list[float], contested: bool) -> float:
         """Log odds of a variant, from the log ratios of the carriers that it still has."""
+        if variant.is_settled:
+            return variant.settled
         k = len(counted)
         if k < (LEAST_CLUSTER if variant.places < TWO_PLACES else 1):
             return -inf

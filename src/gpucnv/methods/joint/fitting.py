@@ -92,6 +92,10 @@ def _credible_evidence(fit: Fit, setting: Setting) -> NDArray:
     separation = np.abs(fit.genotypes.variant_shift) / np.sqrt(
         fit.mixture.inflation[:, None] * summaries.variance
     )
+    if summaries.alleles is not None:
+        # A log-likelihood ratio of L is what clusters √(2L) SDs apart give.
+        from_alleles = np.where(fit.genotypes.variant > 2, summaries.alleles[:, 2:].max(axis=1), 0)
+        separation = np.sqrt(separation**2 + 2 * np.maximum(from_alleles, 0))
     apart = (carrier * np.nan_to_num(separation)).sum(axis=1) / k > _LEAST_SEPARATION
     misfit = np.minimum(np.maximum(k - 3, 0), _MISFIT_PER_SAMPLE * summaries.fitted.sum(axis=1))
     credible = apart & ~_follows_sex(carrier, summaries.fitted & (setting.sex != 0), setting.sex)

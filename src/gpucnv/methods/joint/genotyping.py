@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.departures import MISSING_GENOTYPE
 from gpucnv.genome.ploidy import Kind
+from gpucnv.kernels.scales import response
 from gpucnv.kernels.spread import quantile
 from gpucnv.methods.joint.fitting import Fit, fit_candidates
 from gpucnv.methods.joint.refining import move_ends, refit_probes
@@ -23,7 +24,7 @@ from gpucnv.store.model import X_TERM, Correction
 
 _GROUP_VALUES = 1 << 23
 # A candidate goes on if the cohort, or one failed sample alone, gives this much evidence.
-_LEAST_EVIDENCE, _LEAST_RATIO = 3.0, 9.0
+_LEAST_EVIDENCE, LEAST_RATIO = 3.0, 9.0
 _INFLATED_NOISE = 1.3
 
 
@@ -76,13 +77,14 @@ class Genotyper:
             distinct = np.sort(np.unique(np.column_stack(windows.ends()), axis=0, return_index=True)[1])
             windows, eligible, fit = take((windows, eligible, fit), distinct)
 
-        summaries = summarise(refit_probes(windows, fit, eligible, setting), eligible, setting)
+        refitted = refit_probes(windows, fit, eligible, setting)
+        summaries = summarise(refitted, eligible, setting)
         # Other rows and weights give the same people another level.
         moved = np.nan_to_num(quantile(summaries.value - fit.summaries.value, axis=1))
         earlier = fit.mixture._replace(centre=fit.mixture.centre + moved)
         fit = fit_candidates(without_batches(summaries, setting, fit.genotypes), setting, earlier)
-        kept = take((windows, eligible, fit), self.given | _promising(fit, eligible))
-        return _arrays(*kept, self.correction.layout.n_samples)
+        kept = take((refitted, windows.mean_offset(), eligible, fit), self.given | _promising(fit, eligible))
+        return genotyped_arrays(*kept, self.correction)
 
 
 def genotyped_tables(genotyped: Outputs, correction: Correction) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -90,7 +92,7 @@ def genotyped_tables(genotyped: Outputs, correction: Correction) -> tuple[pd.Dat
     loci, carriers = genotyped.table("loci"), genotyped.table("carriers")
     loci["row"] = loci.groupby("block").cumcount()
     carriers["locus"] += loci["block"].searchsorted(carriers["block"])
-    carriers = carriers.join(loci[["first", "stop", "level"]], on="locus")
+    carriers = carriers.join(loci[["first", "stop", "level", "strength"]], on="locus")
     sample, first = carriers["sample"].to_numpy(), carriers["first"].to_numpy()
     carriers["ploidy"], carriers["noise"] = (
         correction.of_samples(name, first, sample) for name in ("ploidy", "noise")
@@ -116,26 +118,31 @@ def _deflated(windows: Windows, setting: Setting) -> Windows:
 
 def _promising(fit: Fit, eligible: NDArray[np.bool_]) -> NDArray[np.bool_]:
     failed = eligible & ~fit.summaries.fitted
-    return (fit.evidence > _LEAST_EVIDENCE) | (failed & (fit.genotypes.log_ratio > _LEAST_RATIO)).any(axis=1)
+    return (fit.evidence > _LEAST_EVIDENCE) | (failed & (fit.genotypes.log_ratio > LEAST_RATIO)).any(axis=1)
 
 
-def _arrays(windows: Windows, eligible: NDArray[np.bool_], fit: Fit, n_samples: int) -> Arrays:
+def genotyped_arrays(
+    windows: Windows, offset: NDArray, eligible: NDArray[np.bool_], fit: Fit, correction: Correction
+) -> Arrays:
+    """`offset` is the mean of those that the corrected signal is set against, before any refit."""
+    n_samples, depth = correction.layout.n_samples, correction.depth
     genotypes, mixture, present = fit.genotypes, fit.mixture, ~np.isnan(fit.summaries.value)
     first, stop = windows.ends()
     loci = {
         "first": first,
         "stop": stop,
+        "window_first": windows.gathered[:, 0],
+        "window_stop": windows.gathered[:, 1],
         "places": windows.places(),
         "evidence": fit.evidence,
         "margin": fit.margin,
         "fitted": fit.summaries.fitted.sum(axis=1),
         "frequency": 1 - mixture.alleles[:, 1],
         "centre": mixture.centre,
-        "level": mixture.centre - windows.mean_offset(),
+        "level": mixture.centre - offset,
+        "strength": np.minimum(mixture.spacing / response(mixture.centre, depth), 1),
     }
-    likely = np.nonzero(
-        eligible & present & ((genotypes.log_odds > 0) | (genotypes.log_ratio > _LEAST_RATIO))
-    )
+    likely = np.nonzero(eligible & present & ((genotypes.log_odds > 0) | (genotypes.log_ratio > LEAST_RATIO)))
     carriers = {
         "locus": likely[0],
         "sample": likely[1],
@@ -149,7 +156,8 @@ def _arrays(windows: Windows, eligible: NDArray[np.bool_], fit: Fit, n_samples: 
     return {
         "loci": pd.DataFrame(loci),
         "carriers": pd.DataFrame(carriers),
-        "mixtures": np.column_stack(mixture),
+        "mixtures": np.column_stack(mixture).astype(np.float32),
+        **{name: getattr(windows, name) for name in ("inside", "coefficients", "noise")},
         "copies": np.where(present, genotypes.copies, MISSING_GENOTYPE)[:, :n_samples].astype(np.int8),
         "quality": quality[:, :n_samples].astype(np.uint8),
     }

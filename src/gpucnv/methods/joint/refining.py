@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucnv.kernels import loci
+from gpucnv.kernels.alleles import ALLELIC_COPIES
 from gpucnv.methods.joint.fitting import Fit
 from gpucnv.methods.joint.setting import Setting
 from gpucnv.methods.joint.windows import END_REACH, END_ROWS, ROWS, Windows
@@ -25,6 +26,11 @@ def move_ends(windows: Windows, level: NDArray, fit: Fit, setting: Setting) -> W
         fit.summaries.fitted,
     )
     support = setting.run(loci.row_support, per_locus, setting.noise, setting.ploidy, setting.platform)
+    if windows.alleles is not None:
+        carrying = (fit.carrier * fit.summaries.fitted)[:, None] * (
+            fit.genotypes.variant[:, None] == np.c_[[*ALLELIC_COPIES]]
+        )
+        support += np.einsum("lrcs,lcs->lr", windows.alleles, carrying.astype(np.float32))
     usable = windows.weight > 0
     # A slight pull toward the old ends settles ties, and keeps missing probes off them.
     support = np.where(usable, windows.weight * support, 0) + np.where(windows.inside & usable, _TIE, -_TIE)

@@ -11,10 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.kernels import scan
+from gpucnv.kernels.alleles import SampleAlleles, single_copy_ratios
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.scales import response
 from gpucnv.methods.joint.peaks import find_peaks
-from gpucnv.store.blocks import Arrays
+from gpucnv.store.blocks import Arrays, take
 from gpucnv.store.layout import Block, Tile
 from gpucnv.store.model import Correction
 
@@ -25,6 +26,17 @@ LEAST_PENALTY = 9.0
 CLEAR_SCORE = 20
 # The cohort scan tries two shares of carriers: about two people, within these bounds, and many.
 _RARE_SHARES, _COMMON_SHARE = (0.003, 0.05), 0.2
+
+
+class _View(NamedTuple):
+    """One tile of probes and samples. `alleles` are the BAF's ratios of one and three copies."""
+
+    tile: Tile
+    columns: slice
+    log2: NDArray
+    probe_noise: NDArray
+    weight: NDArray
+    alleles: tuple[jax.Array, ...] | None
 
 
 class Look(NamedTuple):
@@ -59,32 +71,36 @@ class Scanner:
 
     def segments(self, block: Block) -> Arrays:
         """A block's ``segments`` alone."""
-        return {
-            "segments": pd.concat([_no_segments(), *(self._own(*view)[0] for view in self._views(block))])
-        }
+        return {"segments": pd.concat([_no_segments(), *(self._own(view)[0] for view in self._views(block))])}
 
     def looks(self, block: Block) -> Iterator[Look]:
-        return (self._look(*view) for view in self._views(block))
+        return map(self._look, self._views(block))
 
-    def _views(self, block: Block) -> Iterator[tuple[Tile, slice, NDArray, NDArray, NDArray]]:
+    def _views(self, block: Block) -> Iterator[_View]:
         correction, layout, tiles = self.correction, block.layout, list(block.tiles())
         probe_noise, weight = block.read(correction.probes.noise), block.read(correction.probes.weight)
         if correction.depth:
             probe_noise /= response(correction.probes.offsets(block), depth=True)
+        alleles = correction.alleles
+        of_probes = alleles and alleles.of_probes(block)
         for columns in layout.sample_tiles():
             log2 = block.read(correction.log2, columns, layout.tile_width)
+            baf = alleles and block.read(alleles.baf, columns, layout.tile_width)
             for tile in tiles:
-                yield tile, columns, log2[tile.view], tile.cut(probe_noise), weight[tile.view]
+                ratios = None
+                if alleles:
+                    samples = alleles.of_samples(correction.baselines[tile.kind].ploidy)
+                    across = SampleAlleles(*(layout.across(each, columns) for each in samples))
+                    ratios = single_copy_ratios(*take((baf, of_probes), tile.view), across)
+                yield _View(tile, columns, log2[tile.view], tile.cut(probe_noise), weight[tile.view], ratios)
 
-    def _own(
-        self, tile: Tile, columns: slice, log2: NDArray, probe_noise: NDArray, weight: NDArray
-    ) -> tuple[pd.DataFrame, list[jax.Array], list[NDArray], jax.Array]:
+    def _own(self, view: _View) -> tuple[pd.DataFrame, list[jax.Array], list[NDArray], jax.Array]:
         """The segments; by channel, the scores and what lies in a segment; and the standardised values."""
-        correction = self.correction
+        correction, (tile, columns, log2, probe_noise, weight, alleles) = self.correction, view
         baseline, across = correction.baselines[tile.kind], partial(correction.layout.across, columns=columns)
         samples = across(baseline.noise), across(baseline.drift), across(baseline.ploidy, fill=0)
         *scores, z = scan.direction_scores(
-            log2, probe_noise, weight, *samples, self.platform, correction.depth
+            log2, probe_noise, weight, *samples, self.platform, correction.depth, alleles
         )
         inside = [np.asarray(scan.own_intervals(score, tile.stretch, self.penalty)) for score in scores]
         segments = [
@@ -93,19 +109,18 @@ class Scanner:
         ]
         return pd.concat(segments), scores, inside, z
 
-    def _look(self, tile: Tile, columns: slice, log2: NDArray, probe_noise: NDArray, weight: NDArray) -> Look:
-        correction = self.correction
-        segments, scores, inside, z = self._own(tile, columns, log2, probe_noise, weight)
+    def _look(self, view: _View) -> Look:
+        correction, (segments, scores, inside, z) = self.correction, self._own(view)
         claimed, trusted = (
             inside[LOSS] | inside[GAIN],
-            correction.layout.across(correction.passed, columns, fill=False),
+            correction.layout.across(correction.passed, view.columns, fill=False),
         )
         shares = np.array([np.clip(2 / correction.passed.sum(), *_RARE_SHARES), _COMMON_SHARE], np.float32)
         evidence = [
             scan.window_evidence(scores[channel], claimed, trusted, shares) for channel in (LOSS, GAIN)
         ]
         sums = scan.CohortSums(np.stack(evidence), *map(np.asarray, scan.shape_sums(z, trusted)))
-        return Look(tile, segments, z, claimed, trusted, probe_noise, sums)
+        return Look(view.tile, segments, z, claimed, trusted, view.probe_noise, sums)
 
 
 def gather_looks(looks: Iterable[Look]) -> tuple[pd.DataFrame, list[Look]]:

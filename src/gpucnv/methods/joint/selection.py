@@ -15,7 +15,7 @@ from gpucnv.store.layout import Layout
 # Classes of width by their least number of probes, with the independent windows that start at a probe.
 _LEAST_WIDTH = np.array([1, 2, 3, 5, 9, 25])
 _WINDOWS_PER_PROBE = np.array([1, 1, 1.5, 1.5, 1, 0.1])
-_COMMON_FREQUENCY, _CLUSTER_EVIDENCE = 0.1, 5.0
+COMMON_FREQUENCY, _CLUSTER_EVIDENCE = 0.1, 5.0
 _TYPICAL_CNV_LENGTH, _LONG_PROBE = 15_000, 100
 # A genome has about a thousand common CNVs, and few of them lie on one probe of a dense array.
 _MOST_SINGLES_PER_PROBE = 3e-4
@@ -27,7 +27,7 @@ _MOST_DENSITY = 2e-3
 
 def without_outvoted(carriers: pd.DataFrame, loci: pd.DataFrame, platform: Platform) -> pd.DataFrame:
     """Drop each common candidate that mostly lies within a better one, yet sees two copies elsewhere."""
-    common = loci[loci["frequency"] > _COMMON_FREQUENCY]
+    common = loci[loci["frequency"] > COMMON_FREQUENCY]
     first, stop, evidence, centre = (
         common[name].to_numpy() for name in ("first", "stop", "evidence", "centre")
     )
@@ -38,8 +38,8 @@ def without_outvoted(carriers: pd.DataFrame, loci: pd.DataFrame, platform: Platf
     return carriers[~carriers["locus"].isin(outvoted)].reset_index(drop=True)
 
 
-def select_calls(loci: pd.DataFrame, carriers: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """Mark each possible call as ``kept`` or ``displaced``, with its ``quality``.
+def select_calls(loci: pd.DataFrame, carriers: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, NDArray]:
+    """Each possible call as ``kept`` or ``displaced``, with its ``quality``; and the log density of variants.
 
     A variant is a locus's losses or its gains. Variants are taken best first. A sample that already
     has a call there counts for a later variant only by what that adds to the earlier call. How dense
@@ -58,9 +58,29 @@ def select_calls(loci: pd.DataFrame, carriers: pd.DataFrame, layout: Layout) -> 
     overlaps, probability = overlapping_calls(carriers), np.zeros(len(variants))
     for _ in range(2):
         found = np.bincount(group, probability, 2 * len(_LEAST_WIDTH)).reshape(2, -1)
-        variants["prior"] = np.log(_density(found, layout.n_probes, n_samples)).ravel()[group]
+        density = np.log(_density(found, layout.n_probes, n_samples)).ravel()
+        variants["prior"] = density[group]
         contest = Contest(carriers, overlaps)
         probability = contest.hold(variants)
+    return contest.verdicts(), density
+
+
+def select_against(loci: pd.DataFrame, carriers: pd.DataFrame, density: NDArray) -> pd.DataFrame:
+    """Likewise for new samples. An earlier run's variants, which have their odds, go first."""
+    carriers = carriers.assign(variant=carriers.groupby(["locus", "direction"]).ngroup())
+    variants = _variants(loci, carriers)
+    of_locus = loci.iloc[variants["locus"]].set_axis(variants.index)
+    settled = of_locus["loss_odds"].where(variants["direction"] < 0, of_locus["gain_odds"])
+    is_known = settled.notna()
+    variants = variants.assign(
+        settled=settled,
+        evidence=variants["own"],
+        ceiling=np.where(is_known | (variants["places"] >= TWO_PLACES), np.inf, -np.inf),
+        prior=density[variants["group"]],
+        k=variants["k"] + of_locus["carriers"].where(is_known, 0),
+    )
+    contest = Contest(carriers, overlapping_calls(carriers))
+    contest.hold(variants)
     return contest.verdicts()
 
 
@@ -99,7 +119,7 @@ def _variants(loci: pd.DataFrame, carriers: pd.DataFrame) -> pd.DataFrame:
         "log_ratio": carriers["log_ratio"] * counted,
         "support": carriers["score"] * counted,
     }
-    rules = {"locus": "first", "score": "max"} | dict.fromkeys(sums, "sum")
+    rules = {"locus": "first", "direction": "first", "score": "max"} | dict.fromkeys(sums, "sum")
     variants = carriers.assign(**sums).groupby("variant").agg(rules)
     variants = variants.join(loci[["first", "stop", "places", "evidence", "margin", "fitted"]], on="locus")
     # The mixture's evidence belongs to a locus's stronger direction. The other must bring its own.
@@ -109,6 +129,8 @@ def _variants(loci: pd.DataFrame, carriers: pd.DataFrame) -> pd.DataFrame:
     weaker = own.groupby(variants["locus"]).rank(method="first", ascending=False) > 1
     width = np.searchsorted(_LEAST_WIDTH, variants["stop"] - variants["first"], "right") - 1
     return variants.assign(
+        own=own,
+        settled=np.nan,
         evidence=variants["evidence"].where(~weaker, np.minimum(own, variants["evidence"])),
         group=width + len(_LEAST_WIDTH) * (variants["k"] >= LEAST_CLUSTER),
     )

@@ -16,6 +16,10 @@ _DRIFT_PROBES, _WAVE_PROBES = 32, 128
 _MOST_INDEPENDENT = 8
 _LEAST_CENTRE_SD = 0.01
 _MOST_DF = 50.0
+# Homozygous runs are common, so however long one is, it says only so much for a loss.
+_MOST_FROM_HOMOZYGOSITY, _MOST_FROM_ALLELES = 3.0, 40.0
+# About three clear heterozygotes rule out one copy, since low intensity has other causes too.
+_VETO = -11.0
 
 
 def summarise(windows: Windows, eligible: NDArray[np.bool_], setting: Setting) -> Summaries:
@@ -33,6 +37,11 @@ def summarise(windows: Windows, eligible: NDArray[np.bool_], setting: Setting) -
     # Noise was measured on residuals, and a sample in a small cohort pulls the fit toward itself.
     variance /= 1 - setting.leverage
 
+    alleles = None
+    if windows.alleles is not None:
+        alleles, vetoed = _allele_evidence(windows, value, variance, platform.levels[1])
+        value[vetoed] = np.nan
+
     centre_variance = baseline.prior_sd[0] ** 2 / places + baseline.offset_drift**2 + _LEAST_CENTRE_SD**2
     return Summaries(
         value=value + windows.mean_offset()[:, None],
@@ -42,7 +51,28 @@ def summarise(windows: Windows, eligible: NDArray[np.bool_], setting: Setting) -
         most_df=np.full((len(places), 2), _MOST_DF),
         centre_sd=np.sqrt(centre_variance),
         places=places,
+        alleles=alleles,
     )
+
+
+def _allele_evidence(
+    windows: Windows, value: NDArray, variance: NDArray, loss: float
+) -> tuple[NDArray, NDArray]:
+    """What the BAF of each candidate's rows says; and whose mean residual `value` it shows to be no loss.
+
+    Such a sample has no genotype: left in, it would be taken for whichever copy number is most diffuse.
+    """
+    assert windows.alleles is not None
+    rows = (windows.weight * windows.inside).astype(np.float32)
+    one, three, four = np.einsum("lr,lrcs->cls", rows, windows.alleles)
+    # At a common duplication the offsets are high, and two copies lie below them.
+    highest = value + np.maximum(windows.mean_offset(), 0)[:, None]
+    like_one_copy = (highest < np.minimum(0.25 * loss, -3 * np.sqrt(variance))) & (value > 1.7 * loss)
+    one = np.clip(one, -_MOST_FROM_ALLELES, _MOST_FROM_HOMOZYGOSITY)
+    # Zero copies has no BAF to speak of, but must not take in the losses that heterozygotes speak against.
+    none = np.minimum(one, 0) * like_one_copy
+    gains = np.clip([three, four], -_MOST_FROM_ALLELES, _MOST_FROM_ALLELES * (value > 0))
+    return np.stack([none, one, *gains], axis=1), like_one_copy & (one < _VETO)
 
 
 def without_batches(summaries: Summaries, setting: Setting, known: Genotypes | None) -> Summaries:

@@ -3,11 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+import zarr
 from numpy.typing import NDArray
 
+from gpucnv.kernels.alleles import ProbeAlleles, SampleAlleles, allele_ratios
 from gpucnv.kernels.scales import response, to_working
 from gpucnv.store.arrays import read_array
-from gpucnv.store.layout import padded_width
+from gpucnv.store.blocks import in_batches
+from gpucnv.store.layout import Layout, pad, padded_width
 from gpucnv.store.model import Correction
 
 # How far outward genotyping can move an end.
@@ -32,6 +35,10 @@ class Windows(NamedTuple):
         A row's worth as evidence: less for replicates, and 0 beyond a gap or a chromosome's end.
     row, inside
         A row's first probe, and whether it lies in the candidate.
+    gathered
+        (candidates, 2) the ends for which the rows were chosen.
+    alleles
+        (candidates, `ROWS`, `ALLELIC_COPIES`, samples) log-likelihood ratios from BAF, if there is any.
     """
 
     residual: NDArray
@@ -41,6 +48,8 @@ class Windows(NamedTuple):
     weight: NDArray
     row: NDArray[np.int64]
     inside: NDArray[np.bool_]
+    gathered: NDArray[np.int64]
+    alleles: NDArray | None
 
     def ends(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         first = np.where(self.inside, self.row, np.iinfo(np.int64).max).min(axis=1)
@@ -79,9 +88,7 @@ def gather_windows(correction: Correction, first: NDArray, stop: NDArray) -> Win
     position = position.reshape(members.shape)
 
     coefficients, noise, weight = (read_array(array, needed) for array in correction.probes)
-    residual = np.full((len(needed), padded_width(layout.n_samples)), np.nan, np.float32)
-    for columns in layout.sample_tiles():
-        residual[:, columns] = read_array(correction.log2, (needed, columns))
+    residual = _read_all_samples(correction.log2, needed, layout)
     residual = to_working(residual, correction.depth) * response(coefficients[:, :1], correction.depth)
 
     runs = length > 1
@@ -110,7 +117,37 @@ def gather_windows(correction: Correction, first: NDArray, stop: NDArray) -> Win
         weight=np.where(usable, row_weight, 0),
         row=row,
         inside=(row >= first) & (row < stop),
+        gathered=np.column_stack([first, stop]),
+        alleles=_allele_rows(correction, needed, position, length, weight) if correction.alleles else None,
     )
+
+
+def _allele_rows(
+    correction: Correction, needed: NDArray, position: NDArray, length: NDArray, weight: NDArray
+) -> NDArray:
+    """A row's ratios are the sums of its probes'. All `needed` probes are on one kind of chromosome."""
+    alleles, layout = correction.alleles, correction.layout
+    assert alleles
+    baf, width = _read_all_samples(alleles.baf, needed, layout), padded_width(layout.n_samples)
+    ploidy = correction.of_samples(
+        "ploidy", needed[:1] if len(needed) else np.zeros(1, int), np.arange(layout.n_samples)
+    )
+    samples = SampleAlleles(*(pad(each, width) for each in alleles.of_samples(ploidy)))
+    probes = ProbeAlleles(*read_array(alleles.probes, needed).T[..., None])
+    ratios = np.stack(
+        in_batches(allele_ratios, max(1, layout.kernel_values // width), (baf, probes), samples), axis=1
+    )
+    rows, runs = ratios[position[..., 0]], length > 1
+    members = weight[position[runs]] * (np.arange(_LONGEST_RUN) < length[runs, None])
+    rows[runs] = np.einsum("rp,rpcs->rcs", members, ratios[position[runs]])
+    return rows
+
+
+def _read_all_samples(array: zarr.Array, rows: NDArray, layout: Layout) -> NDArray:
+    values = np.full((len(rows), padded_width(layout.n_samples)), np.nan, np.float32)
+    for columns in layout.sample_tiles():
+        values[:, columns] = read_array(array, (rows, columns))
+    return values
 
 
 def _rows(first: NDArray, stop: NDArray) -> tuple[NDArray, NDArray]:

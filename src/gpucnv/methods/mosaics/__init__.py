@@ -1,0 +1,134 @@
+"""Long events: each is one call, with the share of the cells that have it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpucnv.genome.intervals import Integers, overlapping_rows
+from gpucnv.kernels.likelihood import Platform
+from gpucnv.methods.mosaics.fractions import estimate_fractions
+from gpucnv.methods.mosaics.scanning import is_long, scan_for_long_events
+from gpucnv.methods.steps import ENDS, Study, ends_of, lengths_of, meetings
+from gpucnv.population.neighbours import shared_length
+from gpucnv.store.findings import is_mosaic
+
+# A long event that this share of the samples have, and more than one, is inherited.
+_COMMON_SHARE = 0.15
+# A call is a piece of an event if its level is within this share of one copy of the event's.
+_SAME_LEVEL = 0.6
+# Calls whose ends are within this many bins of an event's know them better.
+_END_BINS = 2
+
+
+@dataclass(frozen=True)
+class Mosaics:
+    """`table` has ``sample first stop direction cn probes log2 quality score cell_fraction step``.
+
+    ``step`` is the log2 ratio that the event would have in all cells.
+    """
+
+    table: pd.DataFrame
+    bin_probes: int
+
+    @classmethod
+    def find(cls, calls: pd.DataFrame, study: Study, platform: Platform) -> Self:
+        """Among the scan's events and the long `calls`, which have their ``ploidy``."""
+        layout, long = study.correction.layout, is_long(calls, study)
+        short, calls = calls[~long], calls[long & study.correction.passed[calls["sample"]]]
+        events = scan_for_long_events(study, platform)
+        single = calls[(calls["cn"] - calls["ploidy"]).abs() == 1]
+        unscanned = np.setdiff1d(np.arange(len(single)), meetings(single, events)[0])
+        events = pd.concat([events, single.iloc[unscanned][events.columns]], ignore_index=True)
+        # A call of no copies, or of many, explains an event that it mostly covers.
+        event, call = meetings(events, calls.drop(single.index))
+        explained = np.bincount(event, _shared(events, event, calls.drop(single.index), call), len(events))
+        events = events[
+            (2 * explained < lengths_of(events)) & ~_is_common(events, calls, study.correction.passed)
+        ]
+        events = estimate_fractions(events, study, platform)
+        return cls(_without_echoes(events[~_is_smeared(events, short)], study), layout.bin_probes)
+
+    def mosaic_pieces(self, calls: pd.DataFrame) -> NDArray[np.bool_]:
+        """Which calls are parts of an event that only some cells have, and so no genotypes."""
+        event, call = self._pieces(calls)
+        return np.isin(np.arange(len(calls)), call[self.table["cell_fraction"].to_numpy()[event] < 1])
+
+    def without_pieces(self, calls: pd.DataFrame) -> pd.DataFrame:
+        return calls.drop(calls.index[self._pieces(calls)[1]])
+
+    def added_to(self, calls: pd.DataFrame, mosaic_pieces: pd.DataFrame) -> pd.DataFrame:
+        """The calls with each event in place of its pieces. It has the ``locus`` of the best of them."""
+        event, call = self._pieces(calls)
+        pieces = calls.iloc[call].assign(event=event).sort_values("score", ascending=False)
+        of_events = pieces.groupby("event")
+        events = self.table.reset_index(drop=True)
+        every_piece = pd.concat([pieces, self._with_event(mosaic_pieces)]).groupby("event")
+        for end, reached in (("first", every_piece["first"].min()), ("stop", every_piece["stop"].max())):
+            reached = reached.reindex(events.index)
+            is_near = (reached - events[end]).abs() <= _END_BINS * self.bin_probes
+            events[end] = events[end].mask(is_near, reached).astype(int)
+        events["probes"] = lengths_of(events)
+        # What is one call already stays as it was measured.
+        best, whole = of_events.first(), of_events.size() == 1
+        whole &= (best[ENDS] == events.loc[best.index, ENDS]).all(axis=1)
+        for name in ("probes", "log2", "quality", "score"):
+            events.loc[best.index[whole], name] = best[name][whole].astype(events[name].dtype)
+        events["locus"] = best["locus"].reindex(events.index, fill_value=-1)
+        joined = pd.concat([calls.drop(calls.index[call]), events[[*calls.columns, "cell_fraction"]]])
+        return joined.sort_values(["sample", *ENDS], ignore_index=True)
+
+    def _with_event(self, calls: pd.DataFrame) -> pd.DataFrame:
+        event, call = self._pieces(calls)
+        return calls.iloc[call][ENDS].assign(event=event)
+
+    def _pieces(self, calls: pd.DataFrame) -> tuple[Integers, Integers]:
+        """The pairs of an event and a call that is all or part of it. A short CNV on top of it is no part."""
+        event, call = meetings(self.table, calls)
+        own, theirs = self.table.iloc[event], calls.iloc[call]
+        shared, apart = (
+            _shared(self.table, event, calls, call),
+            own["log2"].to_numpy() - theirs["log2"].to_numpy(),
+        )
+        is_alike = (np.abs(apart) < _SAME_LEVEL * own["step"].abs().to_numpy()) | (
+            4 * shared > lengths_of(own)
+        )
+        is_inside = (2 * shared > lengths_of(theirs)) | (2 * shared > lengths_of(own))
+        piece = is_alike & is_inside & (own["cn"].to_numpy() == theirs["cn"].to_numpy())
+        first = np.unique(call[piece], return_index=True)[1]
+        return event[piece][first], call[piece][first]
+
+
+def _is_common(events: pd.DataFrame, calls: pd.DataFrame, passed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """There the probes' offsets lie between the genotypes, so that everyone looks like a mosaic."""
+    event, call = overlapping_rows(ends_of(events), ends_of(calls))
+    covers = 2 * _shared(events, event, calls, call) > lengths_of(events)[event]
+    return np.bincount(event, covers, len(events)) >= max(2, _COMMON_SHARE * passed.sum())
+
+
+def _is_smeared(events: pd.DataFrame, short: pd.DataFrame) -> NDArray[np.bool_]:
+    """Whether short calls of full strength, spread over whole bins, make up most of an event's signal."""
+    event, call = meetings(events, short)
+    log2 = short["log2"].abs().to_numpy()[call]
+    is_full = (
+        log2 > (1 + events["cell_fraction"].to_numpy()[event]) / 2 * events["step"].abs().to_numpy()[event]
+    )
+    explained = np.bincount(event, is_full * log2 * _shared(events, event, short, call), len(events))
+    return (2 * explained > events["log2"].abs().to_numpy() * lengths_of(events)) & is_mosaic(events)
+
+
+def _without_echoes(events: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """In a small cohort, one sample's event moves the offsets, and so the other samples the other way."""
+    if _COMMON_SHARE * study.correction.passed.sum() > 1:
+        return events
+    event, other = overlapping_rows(ends_of(events), ends_of(events))
+    quality, direction = events["quality"].to_numpy(), events["direction"].to_numpy()
+    echo = (direction[event] != direction[other]) & (quality[other] > quality[event])
+    echo &= (events["cell_fraction"].to_numpy()[event] < 1) & ~events["has_baf"].to_numpy()[event]
+    return events[np.bincount(event, echo, len(events)) == 0]
+
+
+def _shared(a: pd.DataFrame, of_a: Integers, b: pd.DataFrame, of_b: Integers) -> Integers:
+    return shared_length(ends_of(a)[of_a], ends_of(b)[of_b])
