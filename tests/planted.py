@@ -16,6 +16,27 @@ class Planted:
         self.pos = np.concatenate([spacing * np.arange(1, n + 1) for n in chromosomes.values()])
         self.signal = self.rng.normal(0, noise, (len(self.pos), samples))
         self.names = [f"s{number}" for number in range(samples)]
+        self.genotypes = self.baf = None
+
+    def with_baf(self):
+        frequency = self.rng.uniform(0.15, 0.85, (len(self.pos), 1))
+        self.genotypes = self.rng.binomial(2, frequency, self.signal.shape) / 2
+        self.baf = np.zeros_like(self.signal)
+        return self.unbalance(0, len(self.pos), slice(None), 0)
+
+    def unbalance(self, first, stop, samples, imbalance):
+        """Move the heterozygotes this far from one half, to either side."""
+        alleles = self.genotypes[first:stop, samples]
+        baf = alleles + (alleles == 0.5) * self.rng.choice([-imbalance, imbalance], alleles.shape)
+        noise = np.where(baf % 1 == 0, 0.01, 0.035)
+        self.baf[first:stop, samples] = self.rng.normal(baf, noise).clip(0, 1)
+        return self
+
+    def mosaic(self, first, stop, sample, cn, fraction):
+        self.signal[first:stop, sample] += np.log2(1 - fraction + fraction * 2 ** LEVELS[cn])
+        if self.baf is not None:
+            self.unbalance(first, stop, sample, fraction / (2 * (2 + (cn - 2) * fraction)))
+        return self
 
     def plant(self, first, stop, samples, cn):
         self.signal[first:stop, samples] += LEVELS[cn]
@@ -23,7 +44,7 @@ class Planted:
 
     def cohort(self, **options):
         options.setdefault("samples", self.names)
-        return gpucnv.from_arrays(self.signal, chrom=self.chrom, pos=self.pos, **options)
+        return gpucnv.from_arrays(self.signal, chrom=self.chrom, pos=self.pos, baf=self.baf, **options)
 
     def run(self, out, **options):
         return gpucnv.run(self.cohort(**options), out)

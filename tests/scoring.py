@@ -11,7 +11,7 @@ from gpucnv.genome.pedigree import find_pedigree
 from gpucnv.population.call_sets import rows_of
 from gpucnv.population.clustering import closest_regions
 from gpucnv.population.comparison import compare_calls
-from gpucnv.population.neighbours import covering_pairs
+from gpucnv.population.neighbours import covering_pairs, shared_length
 
 SEX_CHROMOSOMES = ["X", "Y"]
 
@@ -173,3 +173,35 @@ def against_the_rest(whole, column, folder):
     return alone, copies[
         (match >= 0) & (expected > 0) & copies.ne(expected, axis=0).any(axis=1) & (copies["in_cohort"] >= 0)
     ]
+
+
+def changed_by_failed_samples(whole, folder):
+    """The share of the passed samples' calls that differ between runs with and without the failed ones."""
+    others = gpucnv.run(
+        some_samples(whole.cohort(), np.flatnonzero(whole.samples["passed"])), folder / "passed"
+    )
+    calls = whole.calls[whole.calls["sample"].isin(passed(whole))]
+    events = compare_calls(calls, others.calls, probes=whole.cohort().probe_table()).events
+    return (events.called + events.true - 2 * events.matched) / events.true
+
+
+def hapmap_genotypes(folder, out):
+    """The genotypes of a default run at HapMap 3's loci, and the published ones.
+
+    A published locus is that of ours which matches it best among those that cover half of its bins.
+    Where there is none, everyone has two copies.
+    """
+    result, truth = gpucnv.run(folder, out), pd.read_csv(folder / "truth.tsv", sep="\t", dtype={"chrom": str})
+    theirs, ours = (rows_of(loci, result.cohort()) for loci in (truth, result.loci))
+    locus, at = covering_pairs(ours, theirs, 0.5)
+    shared = shared_length(ours[locus], theirs[at])
+    pairs = pd.DataFrame(
+        {"at": at, "locus": locus, "match": shared / (np.ptp(ours[locus], 1) + np.ptp(theirs[at], 1))}
+    )
+    best = pairs.sort_values("match").drop_duplicates("at", keep="last")
+    truth = truth.set_index("cnp_id").iloc[:, 3:]
+    found = truth * 0 + 2
+    found.iloc[best["at"]] = (
+        result.genotypes(samples=truth.columns).iloc[best["locus"]].fillna(-1).to_numpy(int)
+    )
+    return found, truth

@@ -55,7 +55,10 @@ def from_calls(calls, folder, sheet=SHEET, **options):
 
 def assert_round_trip(result, name, folder, sheet=SHEET):
     written = export(result, name, folder)
-    back, passed = from_calls(written.files[0], folder, sheet), result.calls.query("filter == 'PASS' and not cell_fraction < 1")
+    back, passed = (
+        from_calls(written.files[0], folder, sheet),
+        result.calls.query("filter == 'PASS' and not cell_fraction < 1"),
+    )
     columns = CALL[:-1] if name == "seg" else CALL
     assert listed(back.calls, columns) == listed(passed, columns)
     assert written.calls == len(passed)

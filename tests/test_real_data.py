@@ -3,7 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scoring import region_measures, score_spiked
+from scoring import (
+    against_the_rest,
+    changed_by_failed_samples,
+    hapmap_genotypes,
+    region_measures,
+    score_spiked,
+)
 
 import gpucnv
 
@@ -30,7 +36,7 @@ def hapmap(data, tmp_path_factory):
     folder = data / "hapmap-illumina"
     sheet = table(folder / "samples.tsv")
     out = tmp_path_factory.mktemp("hapmap")
-    return gpucnv.run(folder / "log2.tsv.gz", out, samples=sheet.drop(columns="sex")), sheet
+    return gpucnv.run(folder, out, samples=sheet.drop(columns="sex")), sheet
 
 
 def test_hapmap_genotypes(data, hapmap):
@@ -54,7 +60,7 @@ def test_hapmap_calls_recur_in_repeat_scans(hapmap):
     for call in calls[calls["individual"].isin(twice) & (calls["probes"] >= 3)].itertuples():
         other = calls[(calls["individual"] == call.individual) & (calls["sample"] != call.sample)]
         recurs.append(call.type in overlapping(other, call.chrom, call.start, call.end)["type"].tolist())
-    assert len(recurs) >= 20
+    assert len(recurs) >= 20 and not (result.calls["cell_fraction"] < 1).any()
     assert sum(recurs) >= 0.8 * len(recurs)
 
 
@@ -99,6 +105,7 @@ def test_coriell_karyotypes(data, tmp_path):
         assert (
             len(overlapping(calls[calls["sample"] == event.sample], event.chrom, event.start, event.end)) == 1
         )
+    assert set(calls["cell_fraction"].dropna()) == {1}
     assert (calls["chrom"] != "23").sum() <= 20 + 10
     assert (calls.query("chrom == '23'")["probes"] < 10).all()
 
@@ -106,15 +113,17 @@ def test_coriell_karyotypes(data, tmp_path):
 @pytest.fixture(scope="module")
 def chr21(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("chr21")
-    cohort = gpucnv.read(data / "illumina-chr21/log2.tsv.gz", store=folder / "cohort.zarr")
+    cohort = gpucnv.read(data / "illumina-chr21", store=folder / "cohort.zarr")
     return cohort, gpucnv.run(cohort, folder / "out")
 
 
-def test_very_noisy_samples_are_flagged(chr21):
+def test_noisy_and_mixed_samples_are_flagged(chr21):
     samples = chr21[1].samples
-    failed = set(samples["sample"][~samples["passed"]])
-    assert failed >= {f"SAMPLE_{number}" for number in (40, 42, 48, 62, 74, 88, 117)}
-    assert len(failed) <= 15
+    reasons = samples.set_index("sample")["reason"].dropna()
+    assert {reasons[f"SAMPLE_{number}"] for number in (40, 42, 48, 62, 74, 88, 117)} == {"noisy"}
+    assert reasons["SAMPLE_89"] == reasons["SAMPLE_98"] == "baf_mixture"
+    assert len(reasons) <= 15
+    assert not (chr21[1].calls["cell_fraction"] < 1).any()
 
 
 def test_snps_under_single_probes_are_not_cnvs(chr21):
@@ -131,6 +140,39 @@ def test_spiked_cnvs(chr21, tmp_path, max_carriers, least_f1):
     assert (
         2 * sum(each.matched for each in events) / sum(each.called + each.true for each in events) >= least_f1
     )
+
+
+def test_failed_samples_change_hardly_any_of_the_others_calls(chr21, tmp_path):
+    spiked = gpucnv.simulate(tmp_path / "spiked", into=chr21[0], seed=11)
+    whole = gpucnv.run(spiked.cohort, tmp_path / "out")
+    assert changed_by_failed_samples(whole, tmp_path) <= 0.02
+    _, copies = against_the_rest(whole, 0, tmp_path)
+    assert len(copies) >= 5 and (copies["alone"] == copies["in_cohort"]).all()
+
+
+def test_a_trisomy_in_three_cells_of_ten_among_real_waves(data, tmp_path):
+    trio = gpucnv.read(data / "illumina-trio")
+    signal, baf, rows = trio.signal[:], trio.baf[:], trio.rows("20")
+    signal[rows, 0] += np.log2(0.7 + 0.3 * 2**0.33)
+    own = baf[rows, 0]
+    own += (np.abs(own - 0.5) < 0.25) * np.random.default_rng(0).choice([-0.065, 0.065], len(own))
+    cohort = gpucnv.from_arrays(signal, baf=baf, chrom=trio.probe_table()["chrom"], pos=trio.end[:])
+    (call,) = gpucnv.run(cohort, tmp_path).calls.query("cell_fraction < 1").itertuples()
+    assert (call.sample, call.chrom, call.cn, call.probes) == ("sample1", "20", 3, len(own))
+    assert call.cell_fraction == pytest.approx(0.3, abs=0.07)
+
+
+def test_low_coverage_genomes(data, tmp_path):
+    found, truth = hapmap_genotypes(data / "depth-genomes", tmp_path)
+    right, diploid = (found == truth).drop("HM3_CNP_29"), (truth == 2).drop("HM3_CNP_29")
+    assert (right & ~diploid).sum().sum() >= 19 and (right & diploid).sum().sum() >= 112
+    assert found.loc["HM3_CNP_19"].tolist() == [2, 0, 0, 0, 0]
+
+
+def test_exomes(data, tmp_path):
+    found, truth = hapmap_genotypes(data / "depth-exomes", tmp_path)
+    assert (found == truth).loc[["HM3_CNP_849", "HM3_CNP_850"]].sum().sum() >= 42
+    assert (found - truth).loc["HM3_CNP_848"].nunique() == 1
 
 
 @pytest.mark.parametrize(

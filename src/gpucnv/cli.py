@@ -300,7 +300,7 @@ def export(
         ),
     ],
     out: Annotated[
-        Path, Option("--out", "-o", metavar="PATH", help="A file, a folder, or the stem of PLINK's files.")
+        str, Option("--out", "-o", metavar="PATH", help="A file, a folder, or the stem of PLINK's files.")
     ],
     sample: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")] = None,
     all: Annotated[bool, Option("--all", help="Add failed samples and marked calls.")] = False,

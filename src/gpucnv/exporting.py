@@ -1,5 +1,6 @@
 """Writing a result in another tool's format."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -78,7 +79,7 @@ def export(
     if not len(selection.columns):
         raise GpucnvError("No sample is chosen. Name some, or leave out `samples`.")
     try:
-        paths, notes = _paths(selection, form, Path(out))
+        paths, notes = _paths(selection, form, Path(out), os.fspath(out).endswith(("/", os.sep)))
         _refuse_to_replace(paths, selection.result, force)
         folder = paths[0].parent
         folder.mkdir(parents=True, exist_ok=True)
@@ -126,18 +127,21 @@ _FORMATS = {
 }
 
 
-def _paths(selection: Selection, form: _Format, out: Path) -> tuple[list[Path], list[str]]:
+def _paths(
+    selection: Selection, form: _Format, out: Path, ends_in_slash: bool
+) -> tuple[list[Path], list[str]]:
+    is_folder = ends_in_slash or out.is_dir()
     if out.suffix.lower() in _OTHER_ENCODINGS:
         raise GpucnvError(f"Cannot write a {out.suffix} file. Leave that ending off, or write .gz instead.")
     if not form.extensions:
         samples = selection.samples["sample"]
-        if out.suffix.lower() not in (".bedgraph", ".bg", ".gz") or out.is_dir():
+        if out.suffix.lower() not in (".bedgraph", ".bg", ".gz") or is_folder:
             names = file_names(samples)
             return [out / f"{name}.bedgraph" for name in names], renaming_notes(samples, names)
         if len(samples) > 1 or out.suffix.lower() == ".gz":
             raise GpucnvError("A bedGraph is one sample's, as plain text. Give a folder, or one --sample.")
         return [out], []
-    if out.is_dir():
+    if is_folder:
         out /= ("calls" if form.has_calls else "loci") + form.extensions[0]
     if len(form.extensions) == 1:
         return [out], []

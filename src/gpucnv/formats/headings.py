@@ -16,6 +16,7 @@ END = ("end", "chrom end", "stop", "range stop", "range end")
 PLACE = ("systematic name", "chromosomal location", "location", "interval", "target")
 CONTROL = ("control type",)
 GC = ("gc", "gc content", "gc percent")
+PFB = ("pfb",)
 SAMPLE = ("sample", "sample id", "sample name", "iid", "variable")
 
 _TOOL_EXTENSIONS = r"(\.regions(?=\.bed)|\.(anti)?targetcoverage|\.counts|\.denoisedCR|(\.CN5)?\.C[NY]CHP)?"

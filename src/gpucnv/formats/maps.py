@@ -31,7 +31,7 @@ def open_map(source: ProbeMap) -> Table:
 def read_probes(
     table: Table, need_positions: bool, one_based: bool = False, wanted: pd.Series | None = None
 ) -> pd.DataFrame:
-    """Whichever of ``probe chrom start end control gc`` a table has.
+    """Whichever of ``probe chrom start end control gc pfb`` a table has.
 
     Of several columns of names, as GEO's platforms have, ``probe`` is that with most of the `wanted` names.
     """

@@ -1,8 +1,8 @@
 """Which probe each row of a table is: the columns that say so, and reading them beside other columns."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from gpucnv.formats.cells import SUMMARY_ROWS, is_summary
 from gpucnv.formats.frames import Frame, columns_of
-from gpucnv.formats.headings import CHROM, CONTROL, END, GC, PLACE, POS, PROBE, START, file_type
+from gpucnv.formats.headings import CHROM, CONTROL, END, GC, PFB, PLACE, POS, PROBE, START, file_type
 from gpucnv.formats.probes import intervals
 from gpucnv.formats.streaming import Block, check_ending
 from gpucnv.formats.table import Table, open_table
@@ -27,7 +27,7 @@ _CHROMOSOME = re.compile(r"(chr\w+|\d+|[XYZWM]|XY|MT)", re.IGNORECASE)
 class ProbeColumns:
     """`positions` is (pos,), (start, end) or empty; `place` stands for `chrom` and them together.
 
-    `one_based` is None where nothing but the user can say whether starts count from 1.
+    `numbers` are its ``gc`` and ``pfb``. `one_based` is None if only the user can say how starts count.
     """
 
     name: int | None
@@ -35,7 +35,7 @@ class ProbeColumns:
     positions: tuple[int, ...] = ()
     place: int | None = None
     control: int | None = None
-    gc: int | None = None
+    numbers: Mapping[str, int] = field(default_factory=dict)
     one_based: bool | None = None
 
     @property
@@ -44,7 +44,7 @@ class ProbeColumns:
 
     @property
     def used(self) -> set[int | None]:
-        return {self.name, self.chrom, *self.positions, self.place, self.control, self.gc}
+        return {self.name, self.chrom, *self.positions, self.place, self.control, *self.numbers.values()}
 
 
 def open_probe_table(source: Path | pd.DataFrame, label: str = "DataFrame") -> Table:
@@ -61,7 +61,10 @@ def open_probe_table(source: Path | pd.DataFrame, label: str = "DataFrame") -> T
 
 def probe_columns(table: Table, *, need_positions: bool = False) -> ProbeColumns:
     name = 0 if table.find(*PROBE) is None and table.columns[0] == "" else table.find(*PROBE)
-    named = ProbeColumns(name, control=table.find(*CONTROL), gc=table.find(*GC))
+    numbers = {
+        key: at for key, aliases in (("gc", GC), ("pfb", PFB)) if (at := table.find(*aliases)) is not None
+    }
+    named = ProbeColumns(name, control=table.find(*CONTROL), numbers=numbers)
     chrom, pos, start, end, place = (table.find(*aliases) for aliases in (CHROM, POS, START, END, PLACE))
     if chrom is None or pos is None and start is None:
         if place is not None:
@@ -111,8 +114,9 @@ class ProbeRows:
         text = {"probe": columns.name, "chrom": columns.chrom, "place": columns.place}
         text |= {"control": columns.control, "label": label}
         self._text = {key: at for key, at in text.items() if at is not None}
-        gc = [] if columns.gc is None else [columns.gc]
-        self.reader = columns_of(table, list(self._text.values()), columns.positions, [*numbers, *gc])
+        self.reader = columns_of(
+            table, list(self._text.values()), columns.positions, [*numbers, *columns.numbers.values()]
+        )
 
     def blocks(self, threaded: bool = True, advance: Callable[[int], None] | None = None) -> Iterator[Block]:
         """`advance` is told of every further so many bytes of the file."""
@@ -132,7 +136,7 @@ class ProbeRows:
         self.ends_in_break = not self.notes
 
     def describe(self, block: Block) -> dict[str, pa.Array | np.ndarray]:
-        """Whichever of ``probe chrom start end control gc`` the rows have."""
+        """Whichever of ``probe chrom start end control gc pfb`` the rows have."""
         cells = dict(zip(self._text, block.text, strict=True))
         cells.pop("label", None)
         positions = block.positions
@@ -147,7 +151,8 @@ class ProbeRows:
             cells["start"], cells["end"] = intervals(first, last, self._one_based)
         if "control" in cells:
             cells["control"] = pc.invert(pc.is_in(pc.utf8_lower(cells["control"]), _NO_CONTROL))
-        return cells if self._columns.gc is None else cells | {"gc": block.numbers[:, -1].copy()}
+        own = self._columns.numbers
+        return cells | {key: block.numbers[:, at].copy() for at, key in enumerate(own, -len(own))}
 
     def keep(self, block: Block, rows: np.ndarray | None = None) -> None:
         described = pa.table(self.describe(block))

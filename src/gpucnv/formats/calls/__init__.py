@@ -53,7 +53,7 @@ class CallFiles:
         sex_chromosomes: SexChromosomes = None,
         least_shift: float = LEAST_SHIFT,
     ) -> CallList:
-        sexed = {"X", "Y", "23", "24", *parse_sex_chromosomes(sex_chromosomes or "none")}
+        sexed = {"X", "Y", "Z", "W", "23", "24", *parse_sex_chromosomes(sex_chromosomes or "none")}
         reading = Reading(
             one_based and self.sheet is None,
             cache(lambda name: contig_key(name) in sexed),

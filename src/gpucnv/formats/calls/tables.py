@@ -25,6 +25,7 @@ LOG2 = ("log2", "seg mean", "segment mean", "mean lrr", "log2 ratio", "log2r", "
 PROBES = ("probes", "n probes", "num probes", "no probes", "num mark", "numsnp", "markers", "sites")
 _NUMBERS = {
     "cn": CN,
+    "cell_fraction": ("cell fraction",),
     "log2": LOG2,
     "probes": PROBES,
     "quality": ("quality", "qual"),

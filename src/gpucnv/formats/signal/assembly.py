@@ -83,6 +83,7 @@ def assemble(
     reach = probes.groupby("chrom", observed=True)["end"].max().to_dict()
     if sex_chromosomes is None and (doubt := doubt_about_numbers(reach, build)):  # type: ignore[arg-type]
         raise GpucnvError(f"{source.label}: {doubt}")
+    probes = _with_pfb(probes) if source.baf else probes.drop(columns="pfb", errors="ignore")
     samples, sheet_account = source.samples
     report = _report(source, probes)
     report["notes"] += contig_notes(list(probes["chrom"].cat.categories), build, sex_chromosomes)
@@ -102,6 +103,13 @@ def assemble(
         writer.discard()
         raise
     return writer.finish()
+
+
+def _with_pfb(probes: pd.DataFrame) -> pd.DataFrame:
+    """As in PennCNV, 2 marks the probes that measure only intensity, which their names show."""
+    if "probe" not in probes or not (named := probes["probe"].str.match("cnv|CN_").to_numpy(bool)).any():
+        return probes
+    return probes.assign(pfb=np.where(named, 2, probes.get("pfb", np.nan)))
 
 
 def _fill(

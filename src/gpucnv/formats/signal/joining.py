@@ -19,7 +19,7 @@ from gpucnv.formats.table import Table
 from gpucnv.store.samples import examples
 
 _BLANKS: dict[str, Any] = {"probe": "", "chrom": "", "start": UNPLACED, "end": UNPLACED, "gc": np.nan}
-_BLANKS["control"] = False
+_BLANKS |= {"pfb": np.nan, "control": False}
 _MOST_FILE_NOTES = 20
 
 
@@ -161,8 +161,8 @@ class Joiner:
             f"Probes that {table.path} moves from the signal's position, as another build would", moved
         )
         placed = mapped.take(rows).reset_index(drop=True)
-        if "gc" in self.probes and "gc" not in placed:
-            placed["gc"] = self.probes["gc"]
+        for name in self.probes.columns.intersection(["gc", "pfb"]).difference(placed.columns):
+            placed[name] = self.probes[name]
         is_control = is_control | found & placed.get("control", False)
         self.probes = placed.assign(
             probe=names, start=placed["start"].where(found, UNPLACED), control=is_control

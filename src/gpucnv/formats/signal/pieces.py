@@ -31,7 +31,7 @@ class Piece:
     Attributes
     ----------
     probes
-        Whichever of ``probe chrom start end control gc`` the file has, in its own order.
+        Whichever of ``probe chrom start end control gc pfb`` the file has, in its own order.
     signal, baf
         (probes, samples) values. A file has at least one of them.
     scale, build

@@ -67,6 +67,8 @@ def choose_candidates(segments: pd.DataFrame, peaks: NDArray, passed: NDArray[np
 def with_other_events(candidates: NDArray[np.int64], segments: pd.DataFrame) -> pd.DataFrame:
     """The (``candidate``, ``sample``) pairs where the sample clearly has a CNV with other ends.
 
+    ``within`` marks those whose CNV lies mostly within the candidate.
+
     At a candidate that its CNV only partly covers, a sample would form a cluster half a copy away.
     """
     clear = segments[segments["score"] > CLEAR_SCORE]
@@ -92,4 +94,5 @@ def with_other_events(candidates: NDArray[np.int64], segments: pd.DataFrame) -> 
     # A weak segment may stop short by chance, as all do where half the cohort are carriers.
     per_probe = pairs["score"] / pairs["probes"]
     shorter = (short > slack) & (per_probe > _STRONG_PROBE) & (short * per_probe > 2 * CLEAR_SCORE)
-    return pairs.loc[(longer | shorter) & (pairs["shared"] > 0.1 * pairs["width"]), ["candidate", "sample"]]
+    other = (longer | shorter) & (pairs["shared"] > 0.1 * pairs["width"])
+    return pairs.assign(within=~longer).loc[other, ["candidate", "sample", "within"]]

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.departures import MISSING_GENOTYPE
 from gpucnv.genome.ploidy import Kind
+from gpucnv.kernels.alleles import ALLELIC_COPIES
 from gpucnv.kernels.scales import response
 from gpucnv.kernels.spread import quantile
+from gpucnv.methods.joint.first_round import first_fit
 from gpucnv.methods.joint.fitting import Fit, fit_candidates
 from gpucnv.methods.joint.refining import move_ends, refit_probes
 from gpucnv.methods.joint.setting import Setting
@@ -20,34 +22,54 @@ from gpucnv.store.arrays import spans
 from gpucnv.store.blocks import Arrays, Outputs, take
 from gpucnv.store.findings import PHRED
 from gpucnv.store.layout import padded_width
-from gpucnv.store.model import X_TERM, Correction
+from gpucnv.store.model import Correction
 
 _GROUP_VALUES = 1 << 23
 # A candidate goes on if the cohort, or one failed sample alone, gives this much evidence.
 _LEAST_EVIDENCE, LEAST_RATIO = 3.0, 9.0
-_INFLATED_NOISE = 1.3
+# About what one heterozygote at a third says.
+_SHOWS_THIRDS = 2.0
 
 
 class Group(NamedTuple):
-    """Candidates on one kind of chromosome: (candidates, 2) `ends`, and who has an `other` event there."""
+    """Candidates on one kind of chromosome: (candidates, 2) `ends`, and who has an `other` event there.
+
+    `within` marks those of the latter that lie mostly within the candidate.
+    """
 
     kind: Kind
     ends: NDArray[np.int64]
     other: tuple[NDArray[np.int64], NDArray[np.int64]]
+    within: NDArray[np.bool_]
+
+    def eligible(self, windows: Windows, setting: Setting) -> NDArray[np.bool_]:
+        """(candidates, samples) who is genotyped. BAF may show that a gain goes on beyond its signal."""
+        eligible = np.tile(np.isfinite(setting.noise), (len(self.ends), 1))
+        eligible[self.other] = False
+        if windows.alleles is not None:
+            candidate, sample = (each[self.within] for each in self.other)
+            inside = windows.inside[candidate]
+            thirds = windows.alleles[candidate, :, ALLELIC_COPIES.index(3), sample] * inside
+            is_early = 2 * inside.cumsum(axis=1) <= inside.sum(axis=1, keepdims=True)
+            halves = ((thirds * half).sum(axis=1) for half in (is_early, ~is_early))
+            eligible[candidate, sample] = np.minimum(*halves) > _SHOWS_THIRDS
+        return eligible
 
 
 def make_groups(ends: NDArray[np.int64], other: pd.DataFrame, correction: Correction) -> list[Group]:
     """Groups that fit in memory. There is always one, if only to give the tables their columns."""
     layout = correction.layout
     size = int(np.clip(_GROUP_VALUES // (ROWS * padded_width(layout.n_samples)), 4, 512))
-    candidate, sample = other["candidate"].to_numpy(), other["sample"].to_numpy()
+    candidate, sample, within = (other[name].to_numpy() for name in ("candidate", "sample", "within"))
     groups: list[Group] = []
     for region in layout.regions:
         low, high = np.searchsorted(ends[:, 0], [region.first, region.stop]).tolist()
         for part in spans(high - low, size) or [slice(0, 0)] * (not groups):
             first, stop = low + part.start, low + part.stop
             pairs = slice(*np.searchsorted(candidate, [first, stop]))
-            groups.append(Group(region.kind, ends[first:stop], (candidate[pairs] - first, sample[pairs])))
+            groups.append(
+                Group(region.kind, ends[first:stop], (candidate[pairs] - first, sample[pairs]), within[pairs])
+            )
     return groups
 
 
@@ -63,15 +85,11 @@ class Genotyper:
         """The ``loci`` that survive, their likely ``carriers``, and everyone's ``copies`` and ``quality``."""
         setting = self.settings[group.kind]
         windows = gather_windows(self.correction, *group.ends.T)
-        eligible = np.tile(np.isfinite(setting.noise), (len(group.ends), 1))
-        eligible[group.other] = False
+        eligible = group.eligible(windows, setting)
 
-        deflated = _deflated(windows, setting)
-        fit = fit_candidates(
-            without_batches(summarise(deflated, eligible, setting), setting, None), setting, None
-        )
+        fit, first_offset = first_fit(windows, eligible, setting)
         if not self.given:
-            level = fit.mixture.centre - deflated.mean_offset()
+            level = fit.mixture.centre - first_offset
             windows, eligible, fit, level = take((windows, eligible, fit, level), _promising(fit, eligible))
             windows = move_ends(windows, level, fit, setting)
             distinct = np.sort(np.unique(np.column_stack(windows.ends()), axis=0, return_index=True)[1])
@@ -100,20 +118,6 @@ def genotyped_tables(genotyped: Outputs, correction: Correction) -> tuple[pd.Dat
     carriers["passed"] = correction.passed[sample]
     carriers["direction"] = np.sign(carriers["cn"] - carriers["ploidy"])
     return loci, carriers
-
-
-def _deflated(windows: Windows, setting: Setting) -> Windows:
-    """Where most probes look noisy, carriers have made them so, and clusters would drown in that noise.
-
-    On X they have also bent the difference between the sexes, so that is put back.
-    """
-    usual = quantile(np.where(windows.inside, windows.noise / windows.typical, np.nan), 0.6, axis=1)
-    inflated = usual[:, None] > _INFLATED_NOISE
-    if (x_level := setting.design.terms[:, X_TERM]).any():
-        by_sex = (inflated * windows.coefficients[..., X_TERM])[..., None] * x_level
-        windows = windows._replace(residual=windows.residual + by_sex)
-    capped = np.minimum(windows.noise, windows.typical)
-    return windows._replace(noise=np.where(inflated, capped, windows.noise))
 
 
 def _promising(fit: Fit, eligible: NDArray[np.bool_]) -> NDArray[np.bool_]:

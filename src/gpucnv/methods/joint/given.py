@@ -28,7 +28,7 @@ def genotype_given(ends: NDArray[np.int64], elsewhere: pd.DataFrame, study: Stud
     order = np.argsort(ends[:, 0], kind="stable")
     rank = np.argsort(order)
     other = pd.DataFrame({"candidate": rank[elsewhere["at"]], "sample": elsewhere["sample"].to_numpy()})
-    other = other.sort_values(["candidate", "sample"])
+    other = other.assign(within=False).sort_values(["candidate", "sample"])
     step = runner.step("Genotyping", correction.step, ends, empty, other)
     work = Genotyper(correction, settings, given=True)
     genotyped = runner.map_blocks(work, make_groups(ends[order], other, correction), step)

@@ -22,7 +22,7 @@ from gpucnv.store.model import SMALL_COHORT, Correction
 _PILOT_VALUES = 1 << 22
 _MOST_BANDS, _MOST_LOOKS = 32, 3
 _LEAST_EVIDENCE, _PEAK_DEVIATIONS = 4.0, 6
-_CLEAR_PROBES, _LONG_PROBES = 3, 500
+_CLEAR_PROBES, _LONG_PROBES, _MANY_PIECES = 3, 400, 8
 _DOUBTFUL_PER_CLEAR, _SPARE_SEGMENTS = 4, 200
 # In logs, about the usual levels: how platforms differ in both, how in one alone, and how CNVs differ.
 _SHARED_SD, _OWN_SD, _EVENT_SD = 0.35, 0.15, 0.25
@@ -84,7 +84,9 @@ def _platform(segments: pd.DataFrame, histogram: NDArray, correction: Correction
     segments = segments[diploid & (segments["channel"] != EXTREME)]
     # A long event may be in only some of the cells, and would have a vote for each of its pieces.
     together = segments.groupby(["sample", "channel", correction.layout.contig(segments["first"].to_numpy())])
-    short = together["probes"].transform("sum") < _LONG_PROBES
+    short = (together["probes"].transform("sum") < _LONG_PROBES) & (
+        together["probes"].transform("size") < _MANY_PIECES
+    )
     levels = _levels(segments[short], int(correction.passed.sum()))
     scale, df, wild_per_z = map(np.asarray, fit_tails(histogram))
     noise = np.nan_to_num(quantile(correction.main.noise), nan=1)

@@ -71,7 +71,9 @@ def _allele_evidence(
     one = np.clip(one, -_MOST_FROM_ALLELES, _MOST_FROM_HOMOZYGOSITY)
     # Zero copies has no BAF to speak of, but must not take in the losses that heterozygotes speak against.
     none = np.minimum(one, 0) * like_one_copy
-    gains = np.clip([three, four], -_MOST_FROM_ALLELES, _MOST_FROM_ALLELES * (value > 0))
+    # The cap is on the evidence of a gain, and leaves the choice between three copies and four.
+    excess = np.maximum(np.maximum(three, four) - _MOST_FROM_ALLELES * (highest > 0), 0)
+    gains = np.maximum([three - excess, four - excess], -_MOST_FROM_ALLELES)
     return np.stack([none, one, *gains], axis=1), like_one_copy & (one < _VETO)
 
 

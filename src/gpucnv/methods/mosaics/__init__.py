@@ -14,6 +14,7 @@ from gpucnv.methods.mosaics.scanning import is_long, scan_for_long_events
 from gpucnv.methods.steps import ENDS, Study, ends_of, lengths_of, meetings
 from gpucnv.population.neighbours import shared_length
 from gpucnv.store.findings import is_mosaic
+from gpucnv.store.layout import Layout
 
 # A long event that this share of the samples have, and more than one, is inherited.
 _COMMON_SHARE = 0.15
@@ -21,22 +22,26 @@ _COMMON_SHARE = 0.15
 _SAME_LEVEL = 0.6
 # Calls whose ends are within this many bins of an event's know them better.
 _END_BINS = 2
+# A mean of this many standard errors is no chance, even among a chromosome's windows.
+_CLEAR_DEVIATIONS = 6.0
 
 
 @dataclass(frozen=True)
 class Mosaics:
     """`table` has ``sample first stop direction cn probes log2 quality score cell_fraction step``.
 
-    ``step`` is the log2 ratio that the event would have in all cells.
+    ``step`` is the log2 ratio that the event would have in all cells. `neutral` has the long
+    stretches where heterozygotes split with no change of copies, and their sample's ``noise``.
     """
 
     table: pd.DataFrame
-    bin_probes: int
+    neutral: pd.DataFrame
+    layout: Layout
 
     @classmethod
     def find(cls, calls: pd.DataFrame, study: Study, platform: Platform) -> Self:
         """Among the scan's events and the long `calls`, which have their ``ploidy``."""
-        layout, long = study.correction.layout, is_long(calls, study)
+        long = is_long(calls, study)
         short, calls = calls[~long], calls[long & study.correction.passed[calls["sample"]]]
         events = scan_for_long_events(study, platform)
         single = calls[(calls["cn"] - calls["ploidy"]).abs() == 1]
@@ -48,16 +53,19 @@ class Mosaics:
         events = events[
             (2 * explained < lengths_of(events)) & ~_is_common(events, calls, study.correction.passed)
         ]
-        events = estimate_fractions(events, study, platform)
-        return cls(_without_echoes(events[~_is_smeared(events, short)], study), layout.bin_probes)
+        events, neutral = estimate_fractions(events, study, platform)
+        events = _without_echoes(events[~_is_smeared(events, short)], study)
+        noise = study.correction.main.noise[neutral["sample"]]
+        return cls(events, neutral.assign(noise=noise), study.correction.layout)
 
     def mosaic_pieces(self, calls: pd.DataFrame) -> NDArray[np.bool_]:
-        """Which calls are parts of an event that only some cells have, and so no genotypes."""
+        """Which calls are no genotypes: parts of an event that only some cells have, or of a neutral one."""
         event, call = self._pieces(calls)
-        return np.isin(np.arange(len(calls)), call[self.table["cell_fraction"].to_numpy()[event] < 1])
+        pieces = call[self.table["cell_fraction"].to_numpy()[event] < 1]
+        return np.isin(np.arange(len(calls)), np.union1d(pieces, self._false_gains(calls)))
 
     def without_pieces(self, calls: pd.DataFrame) -> pd.DataFrame:
-        return calls.drop(calls.index[self._pieces(calls)[1]])
+        return calls.drop(calls.index[np.union1d(self._pieces(calls)[1], self._false_gains(calls))])
 
     def added_to(self, calls: pd.DataFrame, mosaic_pieces: pd.DataFrame) -> pd.DataFrame:
         """The calls with each event in place of its pieces. It has the ``locus`` of the best of them."""
@@ -68,7 +76,11 @@ class Mosaics:
         every_piece = pd.concat([pieces, self._with_event(mosaic_pieces)]).groupby("event")
         for end, reached in (("first", every_piece["first"].min()), ("stop", every_piece["stop"].max())):
             reached = reached.reindex(events.index)
-            is_near = (reached - events[end]).abs() <= _END_BINS * self.bin_probes
+            is_near = (reached - events[end]).abs() <= _END_BINS * self.layout.bin_probes
+            # A mosaic's pieces fade in and out, so cannot show that it stops short of a chromosome's end.
+            is_near &= ~(
+                is_mosaic(events) & events[end].isin([*self.layout.contig_firsts, self.layout.n_probes])
+            )
             events[end] = events[end].mask(is_near, reached).astype(int)
         events["probes"] = lengths_of(events)
         # What is one call already stays as it was measured.
@@ -79,6 +91,13 @@ class Mosaics:
         events["locus"] = best["locus"].reindex(events.index, fill_value=-1)
         joined = pd.concat([calls.drop(calls.index[call]), events[[*calls.columns, "cell_fraction"]]])
         return joined.sort_values(["sample", *ENDS], ignore_index=True)
+
+    def _false_gains(self, calls: pd.DataFrame) -> Integers:
+        """Where heterozygotes are split all along, a gain must show in the level alone."""
+        stretch, call = meetings(self.neutral.assign(direction=1), calls)
+        inside = calls.iloc[call]
+        deviations = inside["log2"] * np.sqrt(inside["probes"]) / self.neutral["noise"].to_numpy()[stretch]
+        return call[deviations.to_numpy() < _CLEAR_DEVIATIONS]
 
     def _with_event(self, calls: pd.DataFrame) -> pd.DataFrame:
         event, call = self._pieces(calls)

@@ -12,7 +12,7 @@ from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.scales import to_log2
 from gpucnv.kernels.spread import quantile
 from gpucnv.methods.mosaics.scanning import bin_contigs, imbalance, level_variance, mixed_level
-from gpucnv.methods.steps import ENDS, Study
+from gpucnv.methods.steps import ENDS, Study, lengths_of
 from gpucnv.store.arrays import read_array
 from gpucnv.store.blocks import Arrays, take
 from gpucnv.store.findings import PHRED
@@ -37,16 +37,18 @@ _RUN = 512
 _COLUMNS = ["cn", "log2", "step", "score", "margin", "cell_fraction", "has_baf"]
 
 
-def estimate_fractions(events: pd.DataFrame, study: Study, platform: Platform) -> pd.DataFrame:
-    """The events that hold up, with the further columns of `Mosaics.table`."""
+def estimate_fractions(
+    events: pd.DataFrame, study: Study, platform: Platform
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The events that hold up, with the columns of `Mosaics.table`; and those of the alleles alone."""
     correction, events = study.correction, events.astype(int).reset_index(drop=True)
     step = study.runner.step("Estimating cell fractions", correction.step, platform, events)
     work = partial(_estimate_samples, correction, platform, events)
     found = study.runner.map_blocks(work, correction.layout.sample_tiles(), step).table("events")
-    found = found[(found["score"] > _LEAST_EVIDENCE) & (found["margin"] > _LEAST_MARGIN)].astype(
-        {"cn": int, "has_baf": bool}
-    )
-    return found.assign(probes=found["stop"] - found["first"], quality=PHRED * found["margin"])
+    is_neutral = (found["score"] - found["margin"] > _LEAST_EVIDENCE) & (found["margin"] <= _LEAST_MARGIN)
+    holds = (found["score"] > _LEAST_EVIDENCE) & (found["margin"] > _LEAST_MARGIN)
+    held = found[holds].astype({"cn": int, "has_baf": bool})
+    return held.assign(probes=lengths_of(held), quality=PHRED * held["margin"]), found[is_neutral]
 
 
 def _estimate_samples(

@@ -96,14 +96,13 @@ class _Genotyper:
 
     def __call__(self, task: _Task) -> Arrays:
         setting = self.settings[task.group.kind]
-        eligible = np.tile(np.isfinite(setting.noise), (len(task.group.ends), 1))
-        eligible[task.group.other] = False
         if task.known is None:
-            windows, eligible, fit = self._own(task.group, eligible, setting)
+            windows, eligible, fit = self._own(task.group, setting)
             return genotyped_arrays(windows, windows.mean_offset(), eligible, fit, self.correction)
         known, rows = self.known, task.known
         ends = known.table[["window_first", "window_stop"]].to_numpy()[rows]
         windows = gather_windows(self.correction, *ends.T)._replace(inside=known.inside[rows])
+        eligible = task.group.eligible(windows, setting)
         # The mixture belongs to the probes as they were fitted again, without the carriers' signal.
         coefficients = known.coefficients[rows]
         moved = in_batches(predict, 64, (windows.coefficients - coefficients,), setting.design.terms)
@@ -114,14 +113,14 @@ class _Genotyper:
         fit = fit._replace(margin=known.table["margin"].to_numpy()[rows])
         return genotyped_arrays(refitted, windows.mean_offset(), eligible, fit, self.correction)
 
-    def _own(
-        self, group: Group, eligible: NDArray[np.bool_], setting: Setting
-    ) -> tuple[Windows, NDArray[np.bool_], Fit]:
+    def _own(self, group: Group, setting: Setting) -> tuple[Windows, NDArray[np.bool_], Fit]:
+        windows = gather_windows(self.correction, *group.ends.T)
+        eligible = group.eligible(windows, setting)
+
         def fit(windows: Windows) -> Fit:
             mixture = _rare_variant(windows.mean_offset(), self.known.fitted, setting)
             return _apply(summarise(windows, eligible, setting), mixture, setting)
 
-        windows = gather_windows(self.correction, *group.ends.T)
         windows = move_ends(windows, np.zeros(len(eligible)), fit(windows), setting)
         final = fit(windows)
         is_first = ~pd.DataFrame(np.column_stack(windows.ends())).duplicated().to_numpy()
