@@ -9,6 +9,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+import zarr
+
 from benchmarks.peers import ask
 from benchmarks.setting import scratch
 from gpucnv.simulation.cohorts import simulate
@@ -39,10 +42,17 @@ def measure(options):
 
 
 def _main_job(simulation, peer_samples):
-    seconds, gibibytes = _warm("run", simulation.cohort.path)
+    store = simulation.cohort.path
+    with_baf = _warm("run", store)
+    _latecomer(simulation.cohort)
+    zarr.open_group(store).attrs["has_baf"] = False
+    seconds, gibibytes = _warm("run", store)
     rate = PROBES * SAMPLES / seconds / 1e6
     print(
         f"{PROBES:,} × {SAMPLES}, store to VCF: {seconds:.1f} s, {rate:.1f} M values/s, {gibibytes:.2f} GiB"
+    )
+    print(
+        f"With BAF: {with_baf.seconds:.1f} s, {with_baf.gibibytes:.2f} GiB: {with_baf.seconds / seconds:.2f}×"
     )
     if peer_samples:
         _, taken = ask("DNAcopy", simulation.cohort.signal[:, :peer_samples], simulation.probes["chrom"])
@@ -50,6 +60,20 @@ def _main_job(simulation, peer_samples):
         print(
             f"DNAcopy: {scaled:,.0f} s, scaled from the first {peer_samples} samples: {scaled / seconds:.0f}×"
         )
+
+
+def _latecomer(cohort):
+    with scratch() as folder:
+        command_cost("run", cohort.path, out=folder / "model")
+        columns = {
+            "Name": cohort.probe_names[:],
+            "Chr": cohort.probe_table()["chrom"],
+            "Position": cohort.end[:],
+        }
+        columns |= {"new.Log R Ratio": cohort.signal[:, 0], "new.B Allele Freq": cohort.baf[:, 0]}
+        pd.DataFrame(columns).to_csv(folder / "new.txt", sep="\t", index=False)
+        cost = _warm("run", folder / "new.txt", "--model", folder / "model")
+    print(f"One sample with --model, text to VCF: {cost.seconds:.1f} s, {cost.gibibytes:.2f} GiB")
 
 
 def _warm(*arguments, writes=True):
