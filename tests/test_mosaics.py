@@ -5,6 +5,8 @@ import pytest
 from planted import Planted
 
 import gpucnv
+from gpucnv.kernels.likelihood import make_platform
+from gpucnv.kernels.mixture import Mixture, Summaries, genotype
 
 CHROMOSOMES = dict.fromkeys("12345", 800)
 
@@ -67,3 +69,25 @@ def test_a_long_cnv_that_many_have_makes_nobody_a_mosaic(tmp_path):
     result = planted.run(tmp_path)
     planted.assert_calls(result, [(sample, 900, 1400, 3) for sample in range(7)], slack=4)
     assert not (result.calls["cell_fraction"] < 1).any()
+
+
+@pytest.mark.parametrize("cn", [1, 3])
+def test_other_peoples_mosaics_do_not_double_an_event(tmp_path, cn):
+    planted = Planted(samples=40, chromosomes=CHROMOSOMES, spacing=8000)
+    for sample, fraction in enumerate([0.4, 0.5, 1]):
+        planted.mosaic(800, 1600, sample, cn, fraction)
+    result = planted.run(tmp_path)
+    planted.assert_calls(result, [(sample, 800, 1600, cn) for sample in range(3)], slack=8)
+    assert result.genotypes()["s2"].tolist() == [cn]
+
+
+def test_a_level_between_the_inner_clusters_is_never_no_copies_or_many():
+    platform, one = make_platform(False), np.ones(1, np.float32)
+    value = np.float32([[-0.28, 0.12, 0.17, -3.5, 0.6]])
+    data = Summaries(
+        value, 0 * value + 1e-5, 0 * value + 300, value > -9, np.full((1, 2), 30.0), one, 300 * one
+    )
+    alleles = np.float32([[0.1, 0.8, 0.05, 0.05]])
+    mixture = Mixture(0 * one, one, one * platform.levels[0], one, np.ones((1, 2)), alleles, 0 * one)
+    copies = genotype(data, mixture, np.full(5, 2), platform).copies[0].tolist()
+    assert copies[0] in (1, 2) and {*copies[1:3]} <= {2, 3} and copies[3:] == [0, 4]

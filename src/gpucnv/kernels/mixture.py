@@ -24,6 +24,7 @@ _LEAST_WILD = -80
 # How carriers of one copy number differ, as a share of their shift. Single probes differ more.
 _CARRIER_SCATTER = np.array([0.25, 0.1, 0, 0.1, 0.1, 0.1, 0.2], np.float32)
 _DILUTED_SCATTER = 0.3
+_CLEAR_DEVIATIONS = 3.0
 
 
 class Summaries(NamedTuple):
@@ -163,13 +164,17 @@ def genotype(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Pla
 
 def _genotype(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform) -> Genotypes:
     each = clusters(data, mixture, ploidy, platform)
-    density = jnp.where(
-        jnp.isnan(data.value), 0, jnp.maximum(each.log_density, each.wild) + each.from_alleles
-    )
-    joint, copies = density + jnp.log(each.prior), COPIES[:, None]
+    copies, deviations = COPIES[:, None], each.deviation / jnp.sqrt(each.variance)
 
     def at(values: jax.Array, chosen: jax.Array) -> jax.Array:
         return jnp.where(copies == chosen, values, 0).sum(axis=0)
+
+    # The outer clusters are the widest, and would take in whatever falls between the inner ones.
+    falls_short = (copies == 0) & (ploidy > 0) & (deviations[1] > _CLEAR_DEVIATIONS)
+    falls_short |= (copies > ploidy + 1) & (at(deviations, ploidy + 1) < -_CLEAR_DEVIATIONS)
+    density = jnp.where(falls_short, -jnp.inf, jnp.maximum(each.log_density, each.wild) + each.from_alleles)
+    density = jnp.where(jnp.isnan(data.value), 0, density)
+    joint = density + jnp.log(each.prior)
 
     def without(chosen: jax.Array) -> jax.Array:
         return jnp.where(copies == chosen, -jnp.inf, joint)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpucnv.methods.call_counts import count_calls, most_calls
 from gpucnv.methods.joint.assembly import assemble, gather
-from gpucnv.methods.mosaics import Mosaics
+from gpucnv.methods.mosaics import Mosaics, without_overcounts
 from gpucnv.methods.steps import ENDS, Called, Genotyped, Study
 from gpucnv.store.blocks import Outputs, Step
 from gpucnv.store.findings import PHRED
@@ -30,8 +30,9 @@ def conclude(
     penalty: float,
 ) -> Called:
     """A sample with too many calls, once its long events are whole, shapes no locus."""
-    passed, (decided, density) = study.correction.passed, select(carriers)
     assert model.platform
+    carriers = without_overcounts(carriers, study, model.platform)
+    passed, (decided, density) = study.correction.passed, select(carriers)
     mosaics = Mosaics.find(decided[decided["kept"]], study, model.platform)
     counts = count_calls(mosaics.without_pieces(decided[decided["kept"]]), len(passed))
     overcalled = passed & (counts > most_calls(counts, passed, study.most_calls))

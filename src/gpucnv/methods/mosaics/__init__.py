@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import Integers, overlapping_rows
 from gpucnv.kernels.likelihood import Platform
+from gpucnv.kernels.scales import to_log2
 from gpucnv.methods.mosaics.fractions import estimate_fractions
 from gpucnv.methods.mosaics.scanning import is_long, scan_for_long_events
 from gpucnv.methods.steps import ENDS, Study, ends_of, lengths_of, meetings
@@ -118,6 +119,18 @@ class Mosaics:
         piece = is_alike & is_inside & (own["cn"].to_numpy() == theirs["cn"].to_numpy())
         first = np.unique(call[piece], return_index=True)[1]
         return event[piece][first], call[piece][first]
+
+
+def without_overcounts(calls: pd.DataFrame, study: Study, platform: Platform) -> pd.DataFrame:
+    """The calls, with one copy more or less in the long ones whose level is nearer to that than to two.
+
+    A locus's mixture takes a mosaic for one step, and so the same event in all cells for two. But over
+    so many probes the platform's own levels hold.
+    """
+    levels = 2 ** to_log2(platform.levels, study.correction.depth)
+    is_one_step = (2 ** calls["log2"]).between(levels[:2].mean(), levels[3:5].mean())
+    overcounted = is_one_step & (calls["ploidy"] == 2) & is_long(calls, study)
+    return calls.assign(cn=calls["cn"].mask(overcounted, 2 + calls["direction"]))
 
 
 def _is_common(events: pd.DataFrame, calls: pd.DataFrame, passed: NDArray[np.bool_]) -> NDArray[np.bool_]:
