@@ -48,6 +48,7 @@ def run(
     until: Literal["correct"] | None = None,
     seed: int | None = None,
     device: str = "auto",
+    scheduler: str | None = None,
     progress: Progress | None = None,
     samples: Sheet | None = None,
     probes: ProbeMap | None = None,
@@ -95,6 +96,8 @@ def run(
         Of the random numbers in "bayes" and `refine`. Nothing else is random.
     device
         "auto", "cpu" or "gpu".
+    scheduler
+        "local" starts a worker for each GPU of this machine, and an address joins a Dask cluster.
     progress
         Called with a step's label, the amount done and the total.
     samples, probes, baf, signal, invert, build, sex_chromosomes, one_based
@@ -104,13 +107,11 @@ def run(
     from gpucnv.job import Job
     from gpucnv.methods.choices import make_plan
     from gpucnv.methods.reuse import Reuse
-    from gpucnv.store.device import choose_device
 
     if out is None:
         raise GpucnvError("No output folder. Give one as out.")
     if until not in (None, "correct"):
         raise GpucnvError(f"A run cannot stop at {until!r}. Give until='correct', or leave it out.")
-    choose_device(device)  # A missing GPU should not wait for a long import.
     check_options(signal, build, sex_chromosomes)
     reading = _given(samples=samples, probes=probes, baf=baf, signal=signal, build=build)
     reading |= _given(sex_chromosomes=sex_chromosomes, one_based=one_based, invert=invert)
@@ -132,10 +133,8 @@ def run(
             chosen, paper, settings or {}, files, _given(one_based=one_based, seed=seed, exclude=exclude)
         )
         reuse = None if model is None else Reuse.of(model.path if isinstance(model, Result) else model, plan)
-        job = Job(
-            source, files, plan, reading, paper, as_paths(annotate), controls, until, device, progress, reuse
-        )
-        return job.run(Path(out))
+        asked = source, files, plan, reading, paper, as_paths(annotate), controls, until
+        return Job(*asked, device, progress, reuse, scheduler).run(Path(out))
 
 
 def load(out: PathLike) -> Result:

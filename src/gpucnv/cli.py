@@ -117,6 +117,9 @@ def run(
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Of bayes and --refine.  [default: 0]")] = None,
     device: DeviceOption = Device.auto,
+    scheduler: Annotated[
+        str | None, Option(metavar="local|ADDRESS", help="Use all of this machine's GPUs, or a Dask cluster.")
+    ] = None,
 ) -> None:
     """Call and genotype a cohort's CNVs."""
     from gpucnv import terminal
@@ -139,6 +142,7 @@ def run(
             seed=seed,
             settings=dict(map(_setting, settings or [])),
             device=device.value,
+            scheduler=scheduler,
             progress=progress,
             **_reading(context),
         )

@@ -1,7 +1,8 @@
 """One run as the user asked for it: what it reads, and the way from that to its result folder."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -25,7 +26,9 @@ from gpucnv.outputs import write_outputs
 from gpucnv.pipeline import Analysis, analyse, analyse_calls
 from gpucnv.stages.annotating import Annotation, read_annotations, spell_annotations
 from gpucnv.store.arrays import Progress
+from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort
+from gpucnv.store.device import choose_device, unused_gpu
 from gpucnv.store.folder import RESULT, claim
 from gpucnv.store.result import Result
 from gpucnv.store.samples import examples
@@ -51,6 +54,7 @@ class Job:
     device: str
     progress: Progress | None
     reuse: Reuse | None = None
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.signal, Cohort) and self._signal_options:
@@ -61,6 +65,9 @@ class Job:
         ] * bool(self.until)
         needs += [f"--genotyper {self.plan.genotyper.name}"] * (not isinstance(self.plan.genotyper, Overlap))
         needs += ["--refine"] * bool(self.plan.refine)
+        needs += ["--scheduler"] * bool(self.scheduler)
+        if not self.scheduler:
+            choose_device(self.device)  # A missing GPU should leave no folder behind.
         if needs and not self._has_signal:
             raise GpucnvError(f"{needs[0]} needs the signal, and there are only calls. Give it as INPUT too.")
 
@@ -69,7 +76,7 @@ class Job:
         files = [*self._paths, *(Path(each) for each in options if not isinstance(each, pd.DataFrame))]
         files += [*self.plan.files(), *self.annotate, *(self.calls.paths if self.calls else [])]
         files += [self.reuse.reference.path / RESULT] if self.reuse else []
-        with claim(out, files) as folder:
+        with claim(out, files) as folder, self._runner(folder.work.absolute()) as runner:
             started = time.perf_counter()
             annotations = read_annotations(self.annotate, "one_based" in self.reading)
             cohort = imported = self._cohort(folder.work)
@@ -77,7 +84,9 @@ class Job:
                 cohort = conform(
                     cohort, self.reuse.reference, examples(self._paths) or "The signal", folder.work
                 )
-            analysis, annotations = self._analyse(cohort, annotations, folder.work)
+            analysis, annotations = self._analyse(cohort, annotations, runner)
+            if cohort and self.device == "auto" and not self.scheduler and (advice := unused_gpu()):
+                analysis.notes.append(advice)
             reading = time.perf_counter() - started - sum(analysis.seconds.values())
             write_outputs(folder, cohort, analysis, self._parameters(), reading, annotations)
             if self.until is None:
@@ -85,6 +94,17 @@ class Job:
                     folder.work, in_use=[*(each.path for each in (imported, cohort) if each), *analysis.steps]
                 )
             return Result(out)
+
+    @contextmanager
+    def _runner(self, work: Path) -> Iterator[Runner]:
+        if not self.scheduler:
+            yield Runner(work, choose_device(self.device), self.progress)
+            return
+        from gpucnv.store.cluster import connect  # Dask is an extra.
+
+        with connect(self.scheduler, self.device, work) as cluster:
+            # The GPUs are the workers'.
+            yield Runner(work, choose_device("cpu"), self.progress, cluster)
 
     @property
     def _paths(self) -> list[Path]:
@@ -120,20 +140,20 @@ class Job:
         return self.calls.read(values["one_based"], sex_chromosomes, values["least_shift"])
 
     def _analyse(
-        self, cohort: Cohort | None, annotations: list[Annotation], work: Path
+        self, cohort: Cohort | None, annotations: list[Annotation], runner: Runner
     ) -> tuple[Analysis, list[Annotation]]:
         """The annotations are checked against the chromosomes first, since a run may take hours."""
         if cohort:
             annotations, listed = spell_annotations(annotations, cohort), self._listed(cohort.sex_chromosomes)
-            options: dict[str, Any] = {"until": self.until, "device": self.device, "progress": self.progress}
-            return analyse(
-                cohort, listed, self.plan, work, controls=self.controls, reuse=self.reuse, **options
-            ), annotations
+            options: dict[str, Any] = {"until": self.until, "controls": self.controls, "reuse": self.reuse}
+            return analyse(cohort, listed, self.plan, runner, **options), annotations
         listed = self._listed(self.reading.get("sex_chromosomes"))
         assert listed
         listed, ruler, sheet = read_without_signal(listed, self.plan.regions.chromosomes(), **self.reading)
         annotations = spell_annotations(annotations, ruler)
-        return analyse_calls(listed, ruler, sheet, self.plan, work, controls=self.controls), annotations
+        return analyse_calls(
+            listed, ruler, sheet, self.plan, runner.work, controls=self.controls
+        ), annotations
 
     def _parameters(self) -> dict[str, Any]:
         steps = {

@@ -20,7 +20,6 @@ from gpucnv.stages.marking import Marker
 from gpucnv.stages.measuring import Measured, judge_by_sheet, measure_samples
 from gpucnv.stages.quality import corrected_waviness
 from gpucnv.stages.tables import tabulate_samples
-from gpucnv.store.arrays import Progress
 from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.device import choose_device, keep_compiled_kernels, tile_height
@@ -55,17 +54,14 @@ def analyse(
     cohort: Cohort,
     listed: CallList | None,
     plan: Plan,
-    work: Path,
+    runner: Runner,
     *,
     reuse: Reuse | None = None,
     controls: str | None = None,
     until: Literal["correct"] | None = None,
-    device: str = "auto",
-    progress: Progress | None = None,
 ) -> Analysis:
-    """Measure, correct, call, refine and genotype. Blocks already finished in `work` are not done again."""
+    """Measure, correct, call, refine and genotype. Blocks that are already finished are not done again."""
     keep_compiled_kernels()
-    runner = Runner(work, choose_device(device), progress)
     marker = Marker.of(plan.filter, cohort)
 
     def roster_of(measured: Measured) -> Roster:
@@ -74,7 +70,7 @@ def analyse(
 
     with runner.timed("measure"):
         depths = (reuse.reference.norms.depth_scale, reuse.reference.probes.noise) if reuse else None
-        sketch = Sketch(cohort, Layout.of(cohort, tile_height(runner.device)), depths)
+        sketch = Sketch(cohort, Layout.of(cohort, tile_height(runner.block_device)), depths)
         measured = measure_samples(sketch, reuse or plan.waves, plan.qc)
         samples, roster = measured.samples, roster_of(measured)
         runner.context = samples.passed, samples.sex
@@ -117,7 +113,7 @@ def analyse(
         model,
         findings,
         runner.seconds,
-        runner.device.device_kind,
+        runner.block_device.device_kind,
         cohort.describe(),
         summary,
         notes,

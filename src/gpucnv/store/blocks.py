@@ -5,10 +5,10 @@ import zipfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax
 import numpy as np
@@ -18,7 +18,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpucnv.store.arrays import Progress, create_array, damaged, open_array, spans
 from gpucnv.store.layout import pad
+from gpucnv.store.source import code_version
 from gpucnv.store.threads import on_cores
+
+if TYPE_CHECKING:
+    from gpucnv.store.cluster import Cluster
 
 Arrays = Mapping[str, Any]
 Task = TypeVar("Task")
@@ -81,15 +85,22 @@ class Outputs:
 class Runner:
     """Where steps keep their output, and the device that they compute on.
 
-    `context` holds what every further step depends on, beside its own inputs.
+    `context` holds what every further step depends on, beside its own inputs. With a `cluster`, blocks go to
+    its workers and only the work between them is done on the `device`.
     """
 
     work: Path
     device: Any
     progress: Progress | None = None
+    cluster: "Cluster | None" = None
     context: tuple[object, ...] = ()
     folders: set[Path] = field(default_factory=set)
     seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def block_device(self) -> Any:
+        """The ``platform`` and ``device_kind`` that blocks run on."""
+        return self.cluster or self.device
 
     @contextmanager
     def timed(self, name: str) -> Iterator[None]:
@@ -103,7 +114,7 @@ class Runner:
     def step(self, label: str, *inputs: object) -> Step:
         """The step whose output follows from these parameters, keys, arrays, tables and earlier steps."""
         inputs = tuple(map(_identity, (*self.context, *inputs)))
-        key = hashlib.sha256(repr((_code_version(), self.device.device_kind, inputs)).encode())
+        key = hashlib.sha256(repr((code_version(), self.block_device.device_kind, inputs)).encode())
         folder = self.work / "steps" / f"{label.split()[0].lower()}-{key.hexdigest()[:16]}"
         folder.mkdir(parents=True, exist_ok=True)
         self.folders.add(folder)
@@ -116,28 +127,28 @@ class Runner:
         also the block's done marker. While one thread reads, another computes.
         """
         files = [step.folder / f"{index}.npz" for index in range(len(blocks))]
-
-        def finish(task: tuple[Task, Path]) -> None:
-            block, file = task
-            if zipfile.is_zipfile(file):  # A power cut can leave a file short.
-                return
-            arrays = {name: _as_array(values) for name, values in function(block).items()}
-            partial = file.with_suffix(".partial.npz")
-            np.savez(partial, **arrays)  # type: ignore[arg-type]
-            partial.replace(file)
-
-        self._report(step, 0, len(files))
-        with (
-            jax.default_device(self.device),
-            closing(in_threads(finish, zip(blocks, files, strict=True))) as finished,
-        ):
-            for done, _ in enumerate(finished, start=1):
+        # A power cut can leave a file short.
+        tasks = [
+            (block, file) for block, file in zip(blocks, files, strict=True) if not zipfile.is_zipfile(file)
+        ]
+        spread, earlier = self.cluster.map if self.cluster else in_threads, len(files) - len(tasks)
+        self._report(step, earlier, len(files))
+        with jax.default_device(self.device), closing(spread(partial(_finish, function), tasks)) as finished:
+            for done, _ in enumerate(finished, start=earlier + 1):
                 self._report(step, done, len(files))
         return Outputs(files)
 
     def _report(self, step: Step, done: int, total: int) -> None:
         if self.progress and total:
             self.progress(step.label, done, total)
+
+
+def _finish(function: Callable[[Task], Arrays], task: tuple[Task, Path]) -> None:
+    block, file = task
+    arrays = {name: _as_array(values) for name, values in function(block).items()}
+    unfinished = file.with_suffix(".partial.npz")
+    np.savez(unfinished, **arrays)  # type: ignore[arg-type]
+    unfinished.replace(file)
 
 
 def in_threads(function: Callable[[Task], Any], tasks: Iterable[Task]) -> Generator[Any, None, None]:
@@ -177,10 +188,3 @@ def _identity(value: object) -> object:
 
 def _as_array(values: Any) -> NDArray:
     return values.to_records(index=False) if isinstance(values, pd.DataFrame) else np.asarray(values)
-
-
-@cache
-def _code_version() -> str:
-    """A hash of the package's source: a checkout changes more often than its version number."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

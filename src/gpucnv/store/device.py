@@ -1,5 +1,8 @@
 """Choosing the device, and keeping compiled kernels between runs."""
 
+import os
+import shutil
+import subprocess
 from typing import Any
 
 import jax
@@ -18,9 +21,29 @@ def choose_device(name: str) -> Any:
     try:
         return jax.devices(None if name == "auto" else name)[0]
     except RuntimeError as error:
-        raise GpucnvError(
-            "JAX sees no GPU. Install gpucnv with its cuda extra, or choose the device cpu."
-        ) from error
+        raise GpucnvError(unused_gpu() or "This machine shows no GPU. Choose the device cpu.") from error
+
+
+def nvidia_gpus() -> list[str]:
+    """The cards that this process may use, as ``CUDA_VISIBLE_DEVICES`` takes them."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [card for card in visible.split(",") if card not in ("", "-1")]
+    asked = subprocess.run(
+        ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True
+    )
+    return [] if asked.returncode else asked.stdout.split()
+
+
+def unused_gpu() -> str | None:
+    """What to do about an NVIDIA GPU that JAX does not see."""
+    if jax.default_backend() != "cpu" or not nvidia_gpus():
+        return None
+    if jax.config.jax_platforms == "cpu":  # type: ignore[attr-defined]
+        return "This machine has an NVIDIA GPU, but JAX_PLATFORMS keeps JAX off it. Unset that to use it."
+    install = f'pip install "jax[cuda12]=={jax.__version__}"'
+    return f"This machine has an NVIDIA GPU, but JAX cannot use it. Run: {install}"
 
 
 def tile_height(device: Any) -> int:

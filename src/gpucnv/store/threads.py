@@ -11,6 +11,10 @@ Answer = TypeVar("Answer")
 _MOST_THREADS, _AHEAD = 8, 4
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def on_cores(
     function: Callable[[Task], Answer], tasks: Iterable[Task], ahead: int | None = None
 ) -> Generator[Answer, None, None]:
@@ -18,8 +22,7 @@ def on_cores(
 
     Only a few tasks are taken `ahead`: by default four for each thread.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(max(cores, 2), _MOST_THREADS)
+    threads = min(max(usable_cores(), 2), _MOST_THREADS)
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Answer]] = deque()
     try:

@@ -49,7 +49,7 @@ class Segmenter:
         noise = ratios.per_sample(
             lambda log2: np.array(list(map(trimmed_sd, Series.of([scale.of_log2(log2)]))))
         )
-        sampler = Sampler.on(study.runner.device, scale.of_model(method))
+        sampler = Sampler.on(study.runner.block_device, scale.of_model(method))
         names = study.cohort.samples["sample"].to_numpy(object)
         return cls(method, least_probes, sampler, scale, ratios, np.maximum(noise, _LEAST_NOISE), names)
 

@@ -61,7 +61,7 @@ class Refine(EventModel):
 
     def _intervals(self, calls: pd.DataFrame, correction: Correction, study: Study) -> pd.DataFrame:
         scale, layout = EvenScale(correction.depth, self.robust), correction.layout
-        sampler = Sampler.on(study.runner.device, scale.of_model(self))
+        sampler = Sampler.on(study.runner.block_device, scale.of_model(self))
         reader, names = CarrierReader.of(study.cohort, correction, calls), name_events(calls, layout)
         refiner = _Refiner(reader, sampler, scale, study.cohort.samples["sample"].to_numpy(object))
         events = as_events(calls, names, layout)
