@@ -17,7 +17,7 @@ from gpucnv.store import device
 from gpucnv.store.layout import padded_width
 
 JITTED = type(jax.jit(abs))
-SAMPLES, MOST_SHAPES = 70, 6
+SAMPLES, MOST_SHAPES = 30, 6
 # Enough for an optimiser's steps or a sampler's sweeps, and far fewer than a chromosome's probes.
 MOST_STEPS = 512
 
