@@ -36,8 +36,8 @@ _REASONS = {
     "lrr_sd": "noisy",
     "dlrs": "noisy",
     "baf_drift": "baf_drift",
+    "waviness": "wavy",
 }
-_REASONS["waviness"] = "wavy"
 
 Limits = dict[str, float]
 

@@ -13,7 +13,7 @@ import jax
 from gpucnv.errors import GpucnvError
 from gpucnv.store.device import choose_device, keep_compiled_kernels, nvidia_gpus
 from gpucnv.store.source import code_version
-from gpucnv.store.threads import usable_cores
+from gpucnv.store.threads import thread_count, usable_cores
 
 try:
     import cloudpickle
@@ -22,7 +22,7 @@ except ImportError as error:
     raise GpucnvError('--scheduler needs Dask. Install it with: pip install "gpucnv[cluster]"') from error
 
 _LOOPBACK = "127.0.0.1"
-_CORES_PER_CPU_WORKER, _MOST_THREADS = 4, 8
+_CORES_PER_CPU_WORKER = 4
 _CONNECT_SECONDS, _QUEUE_SECONDS = 30, 3600
 
 
@@ -87,13 +87,12 @@ def _local_cluster(device: str) -> distributed.SpecCluster:
     security = distributed.Security.temporary()
     private = {"host": _LOOPBACK, "protocol": "tls", "security": security}
     private |= {"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"}
-    threads = min(max(usable_cores() // len(cards), 2), _MOST_THREADS)
     workers = {
         number: {
             "cls": distributed.Nanny,
             "options": {
                 **private,
-                "nthreads": threads,
+                "nthreads": thread_count(len(cards)),
                 "memory_limit": 0,
                 "silence_logs": logging.ERROR,
                 "env": {"CUDA_VISIBLE_DEVICES": card} | ({} if gpus else {"JAX_PLATFORMS": "cpu"}),

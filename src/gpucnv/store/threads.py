@@ -15,6 +15,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def thread_count(processes: int = 1) -> int:
+    """For each of so many processes. With two or more, one reads while another computes."""
+    return min(max(usable_cores() // processes, 2), _MOST_THREADS)
+
+
 def on_cores(
     function: Callable[[Task], Answer], tasks: Iterable[Task], ahead: int | None = None
 ) -> Generator[Answer, None, None]:
@@ -22,7 +27,7 @@ def on_cores(
 
     Only a few tasks are taken `ahead`: by default four for each thread.
     """
-    threads = min(max(usable_cores(), 2), _MOST_THREADS)
+    threads = thread_count()
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Answer]] = deque()
     try:

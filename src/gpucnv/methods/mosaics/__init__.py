@@ -49,8 +49,9 @@ class Mosaics:
         unscanned = np.setdiff1d(np.arange(len(single)), meetings(single, events)[0])
         events = pd.concat([events, single.iloc[unscanned][events.columns]], ignore_index=True)
         # A call of no copies, or of many, explains an event that it mostly covers.
-        event, call = meetings(events, calls.drop(single.index))
-        explained = np.bincount(event, _shared(events, event, calls.drop(single.index), call), len(events))
+        extreme = calls.drop(single.index)
+        event, call = meetings(events, extreme)
+        explained = np.bincount(event, _shared(events, event, extreme, call), len(events))
         events = events[
             (2 * explained < lengths_of(events)) & ~_is_common(events, calls, study.correction.passed)
         ]
@@ -62,7 +63,7 @@ class Mosaics:
     def mosaic_pieces(self, calls: pd.DataFrame) -> NDArray[np.bool_]:
         """Which calls are no genotypes: parts of an event that only some cells have, or of a neutral one."""
         event, call = self._pieces(calls)
-        pieces = call[self.table["cell_fraction"].to_numpy()[event] < 1]
+        pieces = call[is_mosaic(self.table)[event]]
         return np.isin(np.arange(len(calls)), np.union1d(pieces, self._false_gains(calls)))
 
     def without_pieces(self, calls: pd.DataFrame) -> pd.DataFrame:
@@ -158,7 +159,7 @@ def _without_echoes(events: pd.DataFrame, study: Study) -> pd.DataFrame:
     event, other = overlapping_rows(ends_of(events), ends_of(events))
     quality, direction = events["quality"].to_numpy(), events["direction"].to_numpy()
     echo = (direction[event] != direction[other]) & (quality[other] > quality[event])
-    echo &= (events["cell_fraction"].to_numpy()[event] < 1) & ~events["has_baf"].to_numpy()[event]
+    echo &= is_mosaic(events)[event] & ~events["has_baf"].to_numpy()[event]
     return events[np.bincount(event, echo, len(events)) == 0]
 
 
