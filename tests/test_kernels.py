@@ -217,7 +217,7 @@ def test_em_recovers_a_locus_with_haploid_and_diploid_samples(rng):
         0 * two,
     )
     for _ in range(6):
-        mixture, score, gain = improve_mixtures(data, mixture, ploidy, ARRAY, False)
+        mixture, score, gain = improve_mixtures(data, mixture, ploidy, np.zeros(2), ARRAY, False)
     assert (mixture.centre[0], mixture.spacing[0]) == pytest.approx((0.1, 0.8), abs=0.02)
     assert mixture.alleles[0, 0] == pytest.approx(0.3, abs=0.02)
     assert score[0] > score[1] + 500 and abs(gain[0]) < 0.1

@@ -69,26 +69,32 @@ class _Prior(NamedTuple):
 
 @partial(jax.jit, static_argnames="depth")
 def improve_mixtures(
-    data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform, depth: bool
+    data: Summaries, mixture: Mixture, ploidy: jax.Array, unseen: jax.Array, platform: Platform, depth: bool
 ) -> tuple[Mixture, jax.Array, jax.Array]:
     """A few iterations for each locus. One whose alleles are `NO_VARIANT` stays without variants.
 
+    `unseen` counts further haploid and diploid samples, which are known to have no variant.
     Returns the mixtures, their log posteriors, and what the last iteration added to those. Log
     posteriors can be compared within a locus.
     """
-    return jax.vmap(partial(_improve, ploidy=ploidy, platform=platform, depth=depth))(data, mixture)
+    return jax.vmap(partial(_improve, ploidy=ploidy, unseen=unseen, platform=platform, depth=depth))(
+        data, mixture
+    )
 
 
 def _improve(
-    data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Platform, depth: bool
+    data: Summaries, mixture: Mixture, ploidy: jax.Array, unseen: jax.Array, platform: Platform, depth: bool
 ) -> tuple[Mixture, jax.Array, jax.Array]:
+    unseen = unseen * (COPIES[:, None] == _PLOIDIES)
     data = data._replace(variance=jnp.where(data.fitted, data.variance, 1))
     prior, variable = _prior(data, mixture.diluted > 0, depth), mixture.alleles[0] > 0
 
     def iterate(mixture: Mixture, _: None) -> tuple[Mixture, jax.Array]:
         totals, log_likelihood = _expect(data, mixture, ploidy, platform)
-        score = log_likelihood + _log_prior(mixture, totals, prior, platform)
-        alleles = jnp.where(variable, _count_alleles(mixture.alleles, totals.people), NO_VARIANT)
+        totals_of_all = totals._replace(people=totals.people + unseen)
+        log_likelihood += (unseen * jnp.log(proportions(mixture.alleles))).sum()
+        score = log_likelihood + _log_prior(mixture, totals_of_all, prior, platform)
+        alleles = jnp.where(variable, _count_alleles(mixture.alleles, totals_of_all.people), NO_VARIANT)
         return _move_clusters(mixture, totals, prior, platform)._replace(alleles=alleles), score
 
     mixture, scores = lax.scan(iterate, mixture, length=_ITERATIONS)

@@ -17,10 +17,13 @@ _NOISY_PROBE = 2.5
 
 
 def choose_panel(cohort: Cohort, passed: NDArray[np.bool_], size: int) -> NDArray[np.int64]:
-    """Chosen by name, so that the order of the samples does not matter."""
-    good = np.flatnonzero(passed)
-    lots = [zlib.crc32(name.encode()) for name in cohort.samples["sample"].iloc[good]]
-    return np.sort(good[np.argsort(lots)[:size]])
+    return np.sort(by_lot(cohort, passed)[:size])
+
+
+def by_lot(cohort: Cohort, chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """These samples shuffled by name, so that their order in the cohort does not matter."""
+    samples = np.flatnonzero(chosen)
+    return samples[np.argsort([zlib.crc32(name.encode()) for name in cohort.samples["sample"].iloc[samples]])]
 
 
 def fit_probes(centred: NDArray, design: Design, depth: bool, height: int) -> tuple[NDArray, NDArray]:

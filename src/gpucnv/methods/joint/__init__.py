@@ -9,12 +9,13 @@ import numpy as np
 from gpucnv.methods.alleles import with_alleles
 from gpucnv.methods.cohort_waves import with_offsets
 from gpucnv.methods.joint.batches import number_batches
-from gpucnv.methods.joint.candidates import choose_candidates, join_pieces, with_other_events
+from gpucnv.methods.joint.candidates import are_like, choose_candidates, join_pieces, with_other_events
 from gpucnv.methods.joint.concluding import conclude
-from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables, make_groups
+from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables
+from gpucnv.methods.joint.groups import make_tasks
 from gpucnv.methods.joint.pilot import calibrate_scanner
 from gpucnv.methods.joint.selection import select_calls, without_outvoted
-from gpucnv.methods.joint.setting import make_settings
+from gpucnv.methods.joint.setting import Settings
 from gpucnv.methods.steps import Called, Caller, Study
 from gpucnv.methods.weighing import weigh_calls
 from gpucnv.store.model import Model
@@ -53,14 +54,15 @@ class Joint(Caller):
         scanning = runner.step("Scanning", correction.step)
         scanned = runner.map_blocks(scanner, layout.blocks(), scanning)
         segments = join_pieces(scanned.table("segments"), layout, platform)
-        candidates = choose_candidates(segments, np.concatenate(scanned.each("peaks")), correction.passed)
+        peaks = np.concatenate(scanned.each("peaks"))
+        candidates = choose_candidates(segments, peaks, correction.passed)
 
         genotyping = runner.step("Genotyping", scanning, self)
         batch = number_batches(cohort.samples if self.batches else cohort.samples[["sample"]])
-        settings = make_settings(correction, platform, study.sex, batch)
-        groups = make_groups(candidates, with_other_events(candidates, segments), correction)
-        genotyped = runner.map_blocks(Genotyper(correction, settings), groups, genotyping)
-
+        other = with_other_events(candidates, segments)
+        tasks = make_tasks(candidates, other, ~are_like(candidates, peaks), scanner, study)
+        work = Genotyper(Settings(correction, platform, study.sex, batch))
+        genotyped = runner.map_blocks(work, tasks, genotyping)
         loci, carriers = genotyped_tables(genotyped, correction)
         carriers = without_outvoted(carriers, loci, platform)
         carriers = weigh_calls(carriers, correction, platform, runner)

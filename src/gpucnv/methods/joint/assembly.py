@@ -5,27 +5,27 @@ import pandas as pd
 import zarr
 from numpy.typing import NDArray
 
-from gpucnv.methods.steps import ENDS
-from gpucnv.store.arrays import spans
+from gpucnv.methods.joint.matrix import write_genotypes
+from gpucnv.methods.joint.scanning import Scanner
+from gpucnv.methods.steps import ENDS, Study
 from gpucnv.store.blocks import Outputs, Step
 from gpucnv.store.cohort import Cohort
-from gpucnv.store.genotypes import genotype_arrays
 from gpucnv.store.layout import Layout
 
-_TOSS_UP = 3
 _PLACE = ["contig", "start", "end"]
 _CALL_COLUMNS = ["sample", *ENDS, "locus", "direction", "cn", "probes", "log2", "quality", "score"]
 
 
 def assemble(
-    cohort: Cohort,
-    layout: Layout,
+    study: Study,
+    scanner: Scanner,
     candidates: pd.DataFrame,
     decided: pd.DataFrame,
     genotyped: Outputs,
     step: Step,
 ) -> tuple[pd.DataFrame, pd.DataFrame, tuple[zarr.Array, zarr.Array]]:
     """The calls, the loci with the ``candidate`` that each is, and everyone's copies and their quality."""
+    cohort, layout = study.cohort, study.correction.layout
     calls = cohort.locate(decided[decided["kept"]])
     calls["type"] = np.where(calls["direction"] < 0, "loss", "gain")
     loci = _with_known(_loci(calls, candidates), candidates, cohort)
@@ -36,7 +36,9 @@ def assemble(
     rejected = decided[~decided["kept"] & ~decided["displaced"]]
     locus = pd.Index(loci["candidate"]).get_indexer(rejected["locus"])
     verdicts = pd.concat([rejected.assign(cn=rejected["ploidy"], locus=locus, quality=np.inf), calls])
-    genotypes = _write_genotypes(loci, verdicts, genotyped, step, cohort.n_samples)
+    genotypes = write_genotypes(
+        candidates.loc[loci["candidate"]], verdicts, genotyped, scanner, study.runner, step
+    )
 
     calls = _joined(calls.sort_values(["sample", "first", "stop"], ignore_index=True), layout)
     return calls[_CALL_COLUMNS], loci, genotypes
@@ -66,21 +68,6 @@ def _with_known(loci: pd.DataFrame, candidates: pd.DataFrame, cohort: Cohort) ->
     both = pd.concat([cohort.locate(known[lost | gained]).assign(types=1)[loci.columns], loci])
     both["type"] = both["type"].where(both.groupby(_PLACE)["type"].transform("nunique") == 1, "mixed")
     return both.drop_duplicates(_PLACE).sort_values(_PLACE, ignore_index=True)
-
-
-def _write_genotypes(
-    loci: pd.DataFrame, verdicts: pd.DataFrame, genotyped: Outputs, step: Step, n_samples: int
-) -> tuple[zarr.Array, zarr.Array]:
-    copies, quality = genotype_arrays(step, len(loci), n_samples)
-    for rows in spans(len(loci), copies.chunks[0]):
-        cn, certainty = (gather(genotyped, name, loci.iloc[rows]) for name in ("copies", "quality"))
-        here = verdicts[verdicts["locus"].between(rows.start, rows.stop - 1)]
-        cell = here["locus"].to_numpy() - rows.start, here["sample"].to_numpy()
-        # A genotype is no surer than its call, and one that was overruled is a toss-up.
-        limit = np.where(cn[cell] == here["cn"], here["quality"].round(), _TOSS_UP)
-        cn[cell], certainty[cell] = here["cn"], np.minimum(certainty[cell], limit)
-        copies[rows], quality[rows] = cn, certainty
-    return copies, quality
 
 
 def _joined(calls: pd.DataFrame, layout: Layout) -> pd.DataFrame:

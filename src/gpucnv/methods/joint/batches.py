@@ -8,11 +8,14 @@ _LEAST_BATCH = 8
 
 
 def number_batches(sheet: pd.DataFrame) -> NDArray[np.int64]:
-    """Each sample's batch, or -1 if it has none or one too small to tell from a family's CNV."""
-    if "batch" not in sheet:
-        return np.full(len(sheet), -1)
-    names = sheet["batch"]
-    return pd.factorize(names.where(names.map(names.value_counts()) >= _LEAST_BATCH), sort=True)[0]
+    """Each sample's batch, or -1 if it has none."""
+    return pd.factorize(sheet["batch"], sort=True)[0] if "batch" in sheet else np.full(len(sheet), -1)
+
+
+def large_batches(batch: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Numbered anew, without those too small to tell from a family's CNV."""
+    is_large = (batch >= 0) & (np.bincount(batch + 1)[batch + 1] >= _LEAST_BATCH)
+    return pd.factorize(np.where(is_large, batch, np.nan), sort=True)[0]
 
 
 def batch_shifts(deviation: NDArray, variance: NDArray, batch: NDArray[np.int64]) -> NDArray[np.float32]:

@@ -10,6 +10,7 @@ from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.methods.joint.scanning import CLEAR_SCORE, EXTREME
 from gpucnv.methods.joint.windows import END_REACH
+from gpucnv.population.neighbours import shared_length
 from gpucnv.store.layout import Layout
 
 # Pieces are one event if the probes between them are at most this share of their own.
@@ -62,6 +63,14 @@ def choose_candidates(segments: pd.DataFrame, peaks: NDArray, passed: NDArray[np
             stops_at[first].append(stop)
     chosen = sorted((first, stop) for first, stops in stops_at.items() for stop in stops)
     return np.array(chosen, np.int64).reshape(-1, 2)
+
+
+def are_like(candidates: NDArray[np.int64], peaks: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Which candidates overlap a peak by half of both."""
+    candidate, peak = overlapping_rows(candidates, peaks)
+    pairs = candidates[candidate], peaks[peak]
+    alike = 2 * shared_length(*pairs) >= np.maximum(*map(np.diff, pairs))[:, 0]
+    return np.bincount(candidate, alike, len(candidates)) > 0
 
 
 def with_other_events(candidates: NDArray[np.int64], segments: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gpucnv.methods.call_counts import count_calls, most_calls
 from gpucnv.methods.joint.assembly import assemble, gather
+from gpucnv.methods.joint.scanning import Scanner
 from gpucnv.methods.mosaics import Mosaics, without_overcounts
 from gpucnv.methods.steps import ENDS, Called, Genotyped, Study
 from gpucnv.store.blocks import Outputs, Step
@@ -44,7 +45,8 @@ def conclude(
     pieces = mosaics.mosaic_pieces(decided) & decided["kept"]
     step = study.runner.step("Assembling", genotyping, overcalled)
     decided = decided.assign(kept=decided["kept"] & ~pieces)
-    calls, chosen, genotypes = assemble(study.cohort, study.correction.layout, loci, decided, genotyped, step)
+    scanner = Scanner(study.correction, model.platform)
+    calls, chosen, genotypes = assemble(study, scanner, loci, decided, genotyped, step)
     known = _known_loci(chosen, loci, decided, genotyped, density, penalty, int(passed.sum()))
     model = replace(model, mixtures=known.mixtures, loci=known)
     calls = mosaics.added_to(calls, decided[pieces])

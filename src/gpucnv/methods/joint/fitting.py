@@ -67,7 +67,7 @@ def _converge(attempts: Attempts, summaries: Summaries, setting: Setting) -> tup
             take(mixtures, going),
         )
         improved, reached, gain = setting.run(
-            improve_mixtures, per_locus, setting.ploidy, setting.platform, setting.depth
+            improve_mixtures, per_locus, setting.ploidy, setting.unseen, setting.platform, setting.depth
         )
         for parameter, values in zip(mixtures, improved, strict=True):
             parameter[going] = values

@@ -1,92 +1,78 @@
 """Genotyping every sample at the candidates, in two rounds."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.genome.departures import MISSING_GENOTYPE
-from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.alleles import ALLELIC_COPIES
 from gpucnv.kernels.scales import response
 from gpucnv.kernels.spread import quantile
 from gpucnv.methods.joint.first_round import first_fit
 from gpucnv.methods.joint.fitting import Fit, fit_candidates
+from gpucnv.methods.joint.groups import Group
 from gpucnv.methods.joint.refining import move_ends, refit_probes
-from gpucnv.methods.joint.setting import Setting
+from gpucnv.methods.joint.setting import Setting, Settings
 from gpucnv.methods.joint.summaries import summarise, without_batches
-from gpucnv.methods.joint.windows import ROWS, Windows, gather_windows
-from gpucnv.store.arrays import spans
+from gpucnv.methods.joint.windows import Windows, gather_windows
 from gpucnv.store.blocks import Arrays, Outputs, take
 from gpucnv.store.findings import PHRED
-from gpucnv.store.layout import padded_width
 from gpucnv.store.model import Correction
 
-_GROUP_VALUES = 1 << 23
 # A candidate goes on if the cohort, or one failed sample alone, gives this much evidence.
 _LEAST_EVIDENCE, LEAST_RATIO = 3.0, 9.0
 # About what one heterozygote at a third says.
 _SHOWS_THIRDS = 2.0
 
 
-class Group(NamedTuple):
-    """Candidates on one kind of chromosome: (candidates, 2) `ends`, and who has an `other` event there.
+class Fitted(NamedTuple):
+    """`offset` is the mean of those that the corrected signal is set against, before any refit."""
 
-    `within` marks those of the latter that lie mostly within the candidate.
-    """
-
-    kind: Kind
-    ends: NDArray[np.int64]
-    other: tuple[NDArray[np.int64], NDArray[np.int64]]
-    within: NDArray[np.bool_]
-
-    def eligible(self, windows: Windows, setting: Setting) -> NDArray[np.bool_]:
-        """(candidates, samples) who is genotyped. BAF may show that a gain goes on beyond its signal."""
-        eligible = np.tile(np.isfinite(setting.noise), (len(self.ends), 1))
-        eligible[self.other] = False
-        if windows.alleles is not None:
-            candidate, sample = (each[self.within] for each in self.other)
-            inside = windows.inside[candidate]
-            thirds = windows.alleles[candidate, :, ALLELIC_COPIES.index(3), sample] * inside
-            is_early = 2 * inside.cumsum(axis=1) <= inside.sum(axis=1, keepdims=True)
-            halves = ((thirds * half).sum(axis=1) for half in (is_early, ~is_early))
-            eligible[candidate, sample] = np.minimum(*halves) > _SHOWS_THIRDS
-        return eligible
-
-
-def make_groups(ends: NDArray[np.int64], other: pd.DataFrame, correction: Correction) -> list[Group]:
-    """Groups that fit in memory. There is always one, if only to give the tables their columns."""
-    layout = correction.layout
-    size = int(np.clip(_GROUP_VALUES // (ROWS * padded_width(layout.n_samples)), 4, 512))
-    candidate, sample, within = (other[name].to_numpy() for name in ("candidate", "sample", "within"))
-    groups: list[Group] = []
-    for region in layout.regions:
-        low, high = np.searchsorted(ends[:, 0], [region.first, region.stop]).tolist()
-        for part in spans(high - low, size) or [slice(0, 0)] * (not groups):
-            first, stop = low + part.start, low + part.stop
-            pairs = slice(*np.searchsorted(candidate, [first, stop]))
-            groups.append(
-                Group(region.kind, ends[first:stop], (candidate[pairs] - first, sample[pairs]), within[pairs])
-            )
-    return groups
+    windows: Windows
+    offset: NDArray
+    eligible: NDArray[np.bool_]
+    fit: Fit
 
 
 @dataclass(frozen=True)
-class Genotyper:
+class Genotyping(ABC):
+    """The work on one task's groups."""
+
+    settings: Settings
+
+    def __call__(self, groups: list[Group]) -> Arrays:
+        """The ``loci`` that survive, their likely ``carriers``, and each group's genotypes."""
+        parts, arrays, n_loci = [], dict[str, Any](), 0
+        gathered = gather_windows(self.settings.correction, [group.request for group in groups])
+        for number, (group, windows) in enumerate(zip(groups, gathered, strict=True)):
+            setting = self.settings.of(group.kind, group.samples)
+            part = _arrays(*self.fit(windows, _eligible(group, windows, setting), setting), setting)
+            part["loci"]["group"] = number
+            part["carriers"]["locus"] += n_loci
+            n_loci += len(part["loci"])
+            arrays |= {f"{name}{number}": part.pop(name) for name in ("samples", "copies", "quality")}
+            parts.append(part)
+        for name, first in parts[0].items():
+            join: Any = pd.concat if isinstance(first, pd.DataFrame) else np.concatenate
+            arrays[name] = join([part[name] for part in parts])
+        return arrays
+
+    @abstractmethod
+    def fit(self, windows: Windows, eligible: NDArray[np.bool_], setting: Setting) -> Fitted:
+        """The candidates that are kept."""
+
+
+@dataclass(frozen=True)
+class Genotyper(Genotyping):
     """Loci that are `given` keep their ends, and are genotyped whatever their evidence."""
 
-    correction: Correction
-    settings: dict[Kind, Setting]
     given: bool = False
 
-    def __call__(self, group: Group) -> Arrays:
-        """The ``loci`` that survive, their likely ``carriers``, and everyone's ``copies`` and ``quality``."""
-        setting = self.settings[group.kind]
-        windows = gather_windows(self.correction, *group.ends.T)
-        eligible = group.eligible(windows, setting)
-
+    def fit(self, windows: Windows, eligible: NDArray[np.bool_], setting: Setting) -> Fitted:
         fit, first_offset = first_fit(windows, eligible, setting)
         if not self.given:
             level = fit.mixture.centre - first_offset
@@ -101,8 +87,8 @@ class Genotyper:
         moved = np.nan_to_num(quantile(summaries.value - fit.summaries.value, axis=1))
         earlier = fit.mixture._replace(centre=fit.mixture.centre + moved)
         fit = fit_candidates(without_batches(summaries, setting, fit.genotypes), setting, earlier)
-        kept = take((refitted, windows.mean_offset(), eligible, fit), self.given | _promising(fit, eligible))
-        return genotyped_arrays(*kept, self.correction)
+        fitted = Fitted(refitted, windows.mean_offset(), eligible, fit)
+        return take(fitted, self.given | _promising(fit, eligible))
 
 
 def genotyped_tables(genotyped: Outputs, correction: Correction) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -120,19 +106,36 @@ def genotyped_tables(genotyped: Outputs, correction: Correction) -> tuple[pd.Dat
     return loci, carriers
 
 
+def _eligible(group: Group, windows: Windows, setting: Setting) -> NDArray[np.bool_]:
+    """(candidates, samples) who is genotyped. BAF may show that a gain goes on beyond its signal."""
+    eligible = np.tile(np.isfinite(setting.noise), (len(group.ends), 1))
+    candidate, sample, within = (group.other[name].to_numpy() for name in ("candidate", "sample", "within"))
+    eligible[candidate, sample] = False
+    if windows.alleles is not None:
+        candidate, sample = candidate[within], sample[within]
+        inside = windows.inside[candidate]
+        thirds = windows.alleles[candidate, :, ALLELIC_COPIES.index(3), sample] * inside
+        is_early = 2 * inside.cumsum(axis=1) <= inside.sum(axis=1, keepdims=True)
+        halves = ((thirds * half).sum(axis=1) for half in (is_early, ~is_early))
+        eligible[candidate, sample] = np.minimum(*halves) > _SHOWS_THIRDS
+    return eligible
+
+
 def _promising(fit: Fit, eligible: NDArray[np.bool_]) -> NDArray[np.bool_]:
     failed = eligible & ~fit.summaries.fitted
     return (fit.evidence > _LEAST_EVIDENCE) | (failed & (fit.genotypes.log_ratio > LEAST_RATIO)).any(axis=1)
 
 
-def genotyped_arrays(
-    windows: Windows, offset: NDArray, eligible: NDArray[np.bool_], fit: Fit, correction: Correction
-) -> Arrays:
-    """`offset` is the mean of those that the corrected signal is set against, before any refit."""
-    n_samples, depth = correction.layout.n_samples, correction.depth
+def _arrays(
+    windows: Windows, offset: NDArray, eligible: NDArray[np.bool_], fit: Fit, setting: Setting
+) -> dict[str, Any]:
+    n_samples, depth = len(setting.samples), setting.depth
     genotypes, mixture, present = fit.genotypes, fit.mixture, ~np.isnan(fit.summaries.value)
     first, stop = windows.ends()
     loci = {
+        "candidate": windows.candidate,
+        "row_in_group": np.arange(len(first)),
+        "genotyped": n_samples,
         "first": first,
         "stop": stop,
         "window_first": windows.gathered[:, 0],
@@ -140,7 +143,7 @@ def genotyped_arrays(
         "places": windows.places(),
         "evidence": fit.evidence,
         "margin": fit.margin,
-        "fitted": fit.summaries.fitted.sum(axis=1),
+        "fitted": fit.summaries.fitted.sum(axis=1) + int(setting.unseen.sum()),
         "frequency": 1 - mixture.alleles[:, 1],
         "centre": mixture.centre,
         "level": mixture.centre - offset,
@@ -149,7 +152,7 @@ def genotyped_arrays(
     likely = np.nonzero(eligible & present & ((genotypes.log_odds > 0) | (genotypes.log_ratio > LEAST_RATIO)))
     carriers = {
         "locus": likely[0],
-        "sample": likely[1],
+        "sample": setting.samples[likely[1]],
         "cn": genotypes.variant[likely],
         "log_odds": genotypes.log_odds[likely],
         "log_ratio": genotypes.log_ratio[likely],
@@ -162,6 +165,7 @@ def genotyped_arrays(
         "carriers": pd.DataFrame(carriers),
         "mixtures": np.column_stack(mixture).astype(np.float32),
         **{name: getattr(windows, name) for name in ("inside", "coefficients", "noise")},
+        "samples": setting.samples,
         "copies": np.where(present, genotypes.copies, MISSING_GENOTYPE)[:, :n_samples].astype(np.int8),
         "quality": quality[:, :n_samples].astype(np.uint8),
     }

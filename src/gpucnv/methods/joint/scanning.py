@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels import scan
-from gpucnv.kernels.alleles import SampleAlleles, single_copy_ratios
+from gpucnv.kernels.alleles import ProbeAlleles, SampleAlleles, single_copy_ratios
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.scales import response
 from gpucnv.methods.joint.peaks import find_peaks
@@ -28,15 +29,20 @@ CLEAR_SCORE = 20
 _RARE_SHARES, _COMMON_SHARE = (0.003, 0.05), 0.2
 
 
-class _View(NamedTuple):
-    """One tile of probes and samples. `alleles` are the BAF's ratios of one and three copies."""
+class Rows(NamedTuple):
+    """Some probes in a tile of samples, with each probe's noise, weight and alleles."""
 
+    log2: Any
+    noise: Any
+    weight: Any
+    baf: Any
+    alleles: ProbeAlleles | None
+
+
+class _View(NamedTuple):
     tile: Tile
     columns: slice
-    log2: NDArray
-    probe_noise: NDArray
-    weight: NDArray
-    alleles: tuple[jax.Array, ...] | None
+    rows: Rows
 
 
 class Look(NamedTuple):
@@ -76,6 +82,16 @@ class Scanner:
     def looks(self, block: Block) -> Iterator[Look]:
         return map(self._look, self._views(block))
 
+    def scores(self, rows: Rows, kind: Kind, columns: slice) -> tuple[jax.Array, ...]:
+        """As `scan.direction_scores`."""
+        correction, ratios = self.correction, None
+        baseline, across = correction.baselines[kind], partial(correction.layout.across, columns=columns)
+        if correction.alleles:
+            of_samples = SampleAlleles(*map(across, correction.alleles.of_samples(baseline.ploidy)))
+            ratios = single_copy_ratios(rows.baf, rows.alleles, of_samples)
+        samples = across(baseline.noise), across(baseline.drift), across(baseline.ploidy, fill=0)
+        return scan.direction_scores(*rows[:3], *samples, self.platform, correction.depth, ratios)
+
     def _views(self, block: Block) -> Iterator[_View]:
         correction, layout, tiles = self.correction, block.layout, list(block.tiles())
         probe_noise, weight = block.read(correction.probes.noise), block.read(correction.probes.weight)
@@ -87,24 +103,16 @@ class Scanner:
             log2 = block.read(correction.log2, columns, layout.tile_width)
             baf = alleles and block.read(alleles.baf, columns, layout.tile_width)
             for tile in tiles:
-                ratios = None
-                if alleles:
-                    samples = alleles.of_samples(correction.baselines[tile.kind].ploidy)
-                    across = SampleAlleles(*(layout.across(each, columns) for each in samples))
-                    ratios = single_copy_ratios(*take((baf, of_probes), tile.view), across)
-                yield _View(tile, columns, log2[tile.view], tile.cut(probe_noise), weight[tile.view], ratios)
+                rows = take(Rows(log2, probe_noise, weight, baf, of_probes), tile.view)
+                yield _View(tile, columns, rows._replace(noise=tile.cut(probe_noise)))
 
     def _own(self, view: _View) -> tuple[pd.DataFrame, list[jax.Array], list[NDArray], jax.Array]:
         """The segments; by channel, the scores and what lies in a segment; and the standardised values."""
-        correction, (tile, columns, log2, probe_noise, weight, alleles) = self.correction, view
-        baseline, across = correction.baselines[tile.kind], partial(correction.layout.across, columns=columns)
-        samples = across(baseline.noise), across(baseline.drift), across(baseline.ploidy, fill=0)
-        *scores, z = scan.direction_scores(
-            log2, probe_noise, weight, *samples, self.platform, correction.depth, alleles
-        )
+        tile, columns, rows = view
+        *scores, z = self.scores(rows, tile.kind, columns)
         inside = [np.asarray(scan.own_intervals(score, tile.stretch, self.penalty)) for score in scores]
         segments = [
-            _segments(tile, columns.start, inside[channel], np.asarray(score), log2, channel)
+            _segments(tile, columns.start, inside[channel], np.asarray(score), rows.log2, channel)
             for channel, score in enumerate(scores)
         ]
         return pd.concat(segments), scores, inside, z
@@ -120,7 +128,7 @@ class Scanner:
             scan.window_evidence(scores[channel], claimed, trusted, shares) for channel in (LOSS, GAIN)
         ]
         sums = scan.CohortSums(np.stack(evidence), *map(np.asarray, scan.shape_sums(z, trusted)))
-        return Look(view.tile, segments, z, claimed, trusted, view.probe_noise, sums)
+        return Look(view.tile, segments, z, claimed, trusted, view.rows.noise, sums)
 
 
 def gather_looks(looks: Iterable[Look]) -> tuple[pd.DataFrame, list[Look]]:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucnv.genome.intervals import Integers
 from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.regression import Design, leverage
+from gpucnv.methods.joint.batches import large_batches
 from gpucnv.methods.joint.windows import ROWS
 from gpucnv.store.blocks import in_batches
 from gpucnv.store.layout import pad, padded_width
@@ -20,11 +22,16 @@ _BATCH_VALUES = 1 << 19
 
 @dataclass(frozen=True)
 class Setting:
-    """The arrays are per sample, and padded. `sex` is 1 for male, -1 for female and 0 for unknown."""
+    """The arrays are for each of the `samples`, and padded. `sex` is 1 for male, -1 for female, else 0.
+
+    `unseen` counts the cohort's other passed samples, haploid and diploid, which are known non-carriers.
+    """
 
     platform: Platform
     depth: bool
     baseline: Baseline
+    samples: Integers
+    unseen: NDArray
     design: Design
     leverage: NDArray
     noise: NDArray
@@ -35,16 +42,6 @@ class Setting:
     sex: NDArray
     batch: NDArray
 
-    @classmethod
-    def of(cls, correction: Correction, kind: Kind, platform: Platform, sex: NDArray, batch: NDArray) -> Self:
-        baseline, n = correction.baselines[kind], correction.layout.n_samples
-        design = baseline.design(np.arange(n), correction.passed)
-        spreads = (pad(each, padded_width(n)) for each in (baseline.noise, baseline.drift, baseline.waviness))
-        signs = (sex == "M").astype(int) - (sex == "F")
-        labels = (pad(each, padded_width(n), fill=0) for each in (baseline.ploidy, correction.passed, signs))
-        batch = pad(batch, padded_width(n), fill=-1)
-        return cls(platform, correction.depth, baseline, design, leverage(design), *spreads, *labels, batch)  # type: ignore[call-arg]
-
     @property
     def gain_level(self) -> float:
         """The smallest step between copy numbers that matters."""
@@ -52,11 +49,28 @@ class Setting:
 
     def run(self, kernel: Callable[..., Any], per_locus: tuple[Any, ...], *shared: Any) -> Any:
         """Call a kernel on as many loci at a time as suits this many samples."""
-        size = int(np.clip(_BATCH_VALUES // (ROWS * len(self.noise)), 4, 64))
+        size = int(np.clip(_BATCH_VALUES // (ROWS * len(self.noise)), 1, 64))
         return in_batches(kernel, size, per_locus, *shared)
 
 
-def make_settings(
-    correction: Correction, platform: Platform, sex: NDArray, batch: NDArray
-) -> dict[Kind, Setting]:
-    return {kind: Setting.of(correction, kind, platform, sex, batch) for kind in correction.baselines}
+@dataclass(frozen=True)
+class Settings:
+    """Each sample's `sex`, and its `batch` or -1."""
+
+    correction: Correction
+    platform: Platform
+    sex: NDArray
+    batch: Integers
+
+    def of(self, kind: Kind, samples: Integers) -> Setting:
+        correction, width = self.correction, padded_width(len(samples))
+        baseline, passed, sex = correction.baselines[kind], correction.passed[samples], self.sex[samples]
+        design = baseline.design(samples, passed)
+        others = np.delete(baseline.ploidy * (correction.passed & np.isfinite(baseline.noise)), samples)
+        unseen = np.bincount(others, minlength=3)[1:].astype(np.float32)
+        spreads = (pad(each[samples], width) for each in (baseline.noise, baseline.drift, baseline.waviness))
+        signs = (sex == "M").astype(int) - (sex == "F")
+        labels = (pad(each, width, fill=0) for each in (baseline.ploidy[samples], passed, signs))
+        batch = pad(large_batches(self.batch[samples]), width, fill=-1)
+        fixed = self.platform, correction.depth, baseline, samples, unseen, design, leverage(design)
+        return Setting(*fixed, *spreads, *labels, batch)  # type: ignore[call-arg]

@@ -1,14 +1,16 @@
 """Candidates of any width as windows of one shape: their probes, with some flank on either side."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import zarr
 from numpy.typing import NDArray
 
+from gpucnv.genome.intervals import Integers
 from gpucnv.kernels.alleles import ProbeAlleles, SampleAlleles, allele_ratios
 from gpucnv.kernels.scales import response, to_working
-from gpucnv.store.arrays import read_array
+from gpucnv.store.arrays import read_rows
 from gpucnv.store.blocks import in_batches
 from gpucnv.store.layout import Layout, pad, padded_width
 from gpucnv.store.model import Correction
@@ -18,8 +20,17 @@ END_REACH = 4
 # A long candidate keeps single probes at its ends, and between them the means of evenly spread runs.
 END_ROWS, _MIDDLE_ROWS, _LONGEST_RUN = 8, 8, 16
 ROWS = 2 * (END_REACH + END_ROWS) + _MIDDLE_ROWS
+MOST_INSIDE = 2 * END_ROWS + _MIDDLE_ROWS * _LONGEST_RUN
 # Where most people have no copy, the offsets say little about how well a bin is read.
 _LEAST_GAIN = 0.3
+
+
+class Request(NamedTuple):
+    """Some candidates by number, their (candidates, 2) ends, and the sorted samples to read."""
+
+    candidates: Integers
+    ends: Integers
+    samples: Integers
 
 
 class Windows(NamedTuple):
@@ -35,8 +46,8 @@ class Windows(NamedTuple):
         A row's worth as evidence: less for replicates, and 0 beyond a gap or a chromosome's end.
     row, inside
         A row's first probe, and whether it lies in the candidate.
-    gathered
-        (candidates, 2) the ends for which the rows were chosen.
+    candidate, gathered
+        Each one's number, and the (candidates, 2) ends for which its rows were chosen.
     alleles
         (candidates, `ROWS`, `ALLELIC_COPIES`, samples) log-likelihood ratios from BAF, if there is any.
     """
@@ -48,6 +59,7 @@ class Windows(NamedTuple):
     weight: NDArray
     row: NDArray[np.int64]
     inside: NDArray[np.bool_]
+    candidate: NDArray[np.int64]
     gathered: NDArray[np.int64]
     alleles: NDArray | None
 
@@ -75,40 +87,57 @@ class Windows(NamedTuple):
         return np.average(self.coefficients[..., 0], axis=1, weights=precision)
 
 
-def gather_windows(correction: Correction, first: NDArray, stop: NDArray) -> Windows:
-    layout, first, stop = correction.layout, first[:, None], stop[:, None]
+def gather_windows(correction: Correction, requests: Sequence[Request]) -> Iterator[Windows]:
+    """Each request's windows, from one reading for all."""
+    layout, alleles = correction.layout, correction.alleles
+    rows = [probes_read(each.ends).clip(0, layout.n_probes - 1) for each in requests]
+    log2 = _read_cells(correction.log2, rows, requests, layout)
+    baf = _read_cells(alleles.baf, rows, requests, layout) if alleles else [None] * len(rows)
+    for request, own in zip(requests, rows, strict=True):
+        yield _windows(correction, request, own, log2.pop(0), baf.pop(0))
+
+
+def probes_read(ends: Integers) -> Integers:
+    """Those in the windows of these candidates, which may run past either end of the cohort."""
+    return np.unique(_members(*_rows(ends[:, :1], ends[:, 1:])))
+
+
+def probes_inside(ends: Integers) -> Integers:
+    """Likewise, without the flanks."""
+    members = _members(*_rows(ends[:, :1], ends[:, 1:]))
+    return np.unique(members[(members >= ends[:, :1, None]) & (members < ends[:, 1:, None])])
+
+
+def _windows(
+    correction: Correction, request: Request, needed: Integers, log2: NDArray, baf: NDArray | None
+) -> Windows:
+    layout, first, stop = correction.layout, request.ends[:, :1], request.ends[:, 1:]
     row, length = _rows(first, stop)
     near = layout.stretch(np.clip(row, first, stop - 1)) == layout.stretch(row)
     usable = near & (row < np.minimum(stop + END_REACH, layout.n_probes))
-    # (candidates, rows, probes of a row), where a short row repeats its last probe.
-    members = np.where(usable, row, first)[..., None] + np.minimum(
-        np.arange(_LONGEST_RUN), length[..., None] - 1
-    )
-    needed, position = np.unique(members, return_inverse=True)
-    position = position.reshape(members.shape)
-
-    coefficients, noise, weight = (read_array(array, needed) for array in correction.probes)
-    residual = _read_all_samples(correction.log2, needed, layout)
-    residual = to_working(residual, correction.depth) * response(coefficients[:, :1], correction.depth)
+    position = needed.searchsorted(_members(np.where(usable, row, first), np.where(usable, length, 1)))
+    coefficients, noise, weight = (read_rows(array, needed) for array in correction.probes)
+    residual = to_working(log2, correction.depth) * response(coefficients[:, :1], correction.depth)
 
     runs = length > 1
-    precision = np.nan_to_num(weight / noise**2)[position[runs]] * (
-        np.arange(_LONGEST_RUN) < length[runs, None]
-    )
+    in_run = np.arange(_LONGEST_RUN) < length[runs, None]
+    precision = np.nan_to_num(weight / noise**2)[position[runs]] * in_run
 
     def by_row(values: NDArray) -> NDArray:
         """Single probes as they are, and runs as their precision-weighted means."""
-        rows, of_runs = values[position[..., 0]], values[position[runs]]
-        missing = np.isnan(of_runs)
-        total, share = (
-            np.einsum("rp,rps->rs", precision, x) for x in (np.where(missing, 0, of_runs), ~missing)
-        )
+        rows, present = values[position[..., 0]], ~np.isnan(values)
+        total, share = (_run_sums(x, position[runs], precision) for x in (np.nan_to_num(values), present))
         rows[runs] = total / np.where(share > 0, share, np.nan)
         return rows
 
     row_noise, row_weight = noise[position[..., 0]], weight[position[..., 0]]
     row_noise[runs], row_weight[runs] = np.maximum(precision.sum(axis=1), 1e-6) ** -0.5, 1
     usable &= ~np.isnan(row_noise)
+    alleles = None
+    if baf is not None:
+        ratios = _allele_ratios(correction, request, needed, baf)
+        alleles = ratios[position[..., 0]]
+        alleles[runs] = _run_sums(ratios, position[runs], weight[position[runs]] * in_run)
     return Windows(
         residual=by_row(residual),
         coefficients=np.nan_to_num(by_row(coefficients)),
@@ -117,37 +146,50 @@ def gather_windows(correction: Correction, first: NDArray, stop: NDArray) -> Win
         weight=np.where(usable, row_weight, 0),
         row=row,
         inside=(row >= first) & (row < stop),
-        gathered=np.column_stack([first, stop]),
-        alleles=_allele_rows(correction, needed, position, length, weight) if correction.alleles else None,
+        candidate=request.candidates,
+        gathered=request.ends,
+        alleles=alleles,
     )
 
 
-def _allele_rows(
-    correction: Correction, needed: NDArray, position: NDArray, length: NDArray, weight: NDArray
-) -> NDArray:
-    """A row's ratios are the sums of its probes'. All `needed` probes are on one kind of chromosome."""
-    alleles, layout = correction.alleles, correction.layout
+def _run_sums(values: NDArray, members: Integers, weights: NDArray) -> NDArray:
+    """A member at a time, since all at once would take sixteen times the memory."""
+    sums = np.zeros((len(members), *values.shape[1:]), np.float32)
+    for member, weight in zip(members.T, weights.T, strict=True):
+        sums += values[member] * weight.reshape(-1, *[1] * (values.ndim - 1))
+    return sums
+
+
+def _allele_ratios(correction: Correction, request: Request, rows: Integers, baf: NDArray) -> NDArray:
+    """(rows, `ALLELIC_COPIES`, samples)"""
+    alleles, width = correction.alleles, baf.shape[1]
     assert alleles
-    baf, width = _read_all_samples(alleles.baf, needed, layout), padded_width(layout.n_samples)
-    ploidy = correction.of_samples(
-        "ploidy", needed[:1] if len(needed) else np.zeros(1, int), np.arange(layout.n_samples)
-    )
-    samples = SampleAlleles(*(pad(each, width) for each in alleles.of_samples(ploidy)))
-    probes = ProbeAlleles(*read_array(alleles.probes, needed).T[..., None])
-    ratios = np.stack(
-        in_batches(allele_ratios, max(1, layout.kernel_values // width), (baf, probes), samples), axis=1
-    )
-    rows, runs = ratios[position[..., 0]], length > 1
-    members = weight[position[runs]] * (np.arange(_LONGEST_RUN) < length[runs, None])
-    rows[runs] = np.einsum("rp,rpcs->rcs", members, ratios[position[runs]])
-    return rows
+    first = request.ends[:1, 0] if len(rows) else np.zeros(1, int)
+    ploidy = correction.of_samples("ploidy", first, np.arange(correction.layout.n_samples))
+    samples = SampleAlleles(*(pad(each[request.samples], width) for each in alleles.of_samples(ploidy)))
+    probes = ProbeAlleles(*read_rows(alleles.probes, rows).T[..., None])
+    size = max(1, correction.layout.kernel_values // width)
+    return np.stack(in_batches(allele_ratios, size, (baf, probes), samples), axis=1)
 
 
-def _read_all_samples(array: zarr.Array, rows: NDArray, layout: Layout) -> NDArray:
-    values = np.full((len(rows), padded_width(layout.n_samples)), np.nan, np.float32)
+def _read_cells(
+    array: zarr.Array, rows: list[Integers], requests: Sequence[Request], layout: Layout
+) -> list[NDArray]:
+    every = np.unique(np.concatenate(rows))
+    wanted = [(every.searchsorted(own), each.samples) for own, each in zip(rows, requests, strict=True)]
+    cells = [np.full((len(at), padded_width(len(samples))), np.nan, np.float32) for at, samples in wanted]
     for columns in layout.sample_tiles():
-        values[:, columns] = read_array(array, (rows, columns))
-    return values
+        tile = read_rows(array, every, columns)
+        for (at, samples), own in zip(wanted, cells, strict=True):
+            here = slice(*samples.searchsorted([columns.start, columns.stop]))
+            is_whole = here.stop - here.start == tile.shape[1]
+            own[:, here] = tile[at] if is_whole else tile[np.ix_(at, samples[here] - columns.start)]
+    return cells
+
+
+def _members(row: Integers, length: Integers) -> Integers:
+    """(candidates, rows, probes of a row), where a short row repeats its last probe."""
+    return row[..., None] + np.minimum(np.arange(_LONGEST_RUN), length[..., None] - 1)
 
 
 def _rows(first: NDArray, stop: NDArray) -> tuple[NDArray, NDArray]:

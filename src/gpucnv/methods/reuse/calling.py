@@ -1,14 +1,12 @@
 """Genotyping new samples at the model's loci, and finding the CNVs that are their own."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import overlapping_rows
-from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.mixture import Mixture, Summaries, genotype
 from gpucnv.kernels.regression import predict
 from gpucnv.kernels.scales import response
@@ -17,30 +15,23 @@ from gpucnv.methods.joint.concluding import conclude
 from gpucnv.methods.joint.fitting import Fit
 from gpucnv.methods.joint.genotyping import (
     LEAST_RATIO,
-    Group,
-    genotyped_arrays,
+    Fitted,
+    Genotyping,
     genotyped_tables,
-    make_groups,
 )
+from gpucnv.methods.joint.groups import RARE_SHARE, Group, make_tasks
 from gpucnv.methods.joint.refining import move_ends
 from gpucnv.methods.joint.scanning import Scanner
 from gpucnv.methods.joint.selection import COMMON_FREQUENCY, select_against
-from gpucnv.methods.joint.setting import Setting, make_settings
+from gpucnv.methods.joint.setting import Setting, Settings
 from gpucnv.methods.joint.summaries import summarise
-from gpucnv.methods.joint.windows import Windows, gather_windows
+from gpucnv.methods.joint.windows import Windows
 from gpucnv.methods.steps import Called, Study, ends_of
 from gpucnv.methods.weighing import weigh_calls
 from gpucnv.population.neighbours import shared_length
-from gpucnv.store.blocks import Arrays, in_batches, take
-from gpucnv.store.model import Correction, KnownLoci, Model
+from gpucnv.store.blocks import in_batches, take
+from gpucnv.store.model import KnownLoci, Model
 from gpucnv.store.reference import Reference
-
-
-class _Task(NamedTuple):
-    """Candidates, and their rows among the model's loci if they are those."""
-
-    group: Group
-    known: NDArray[np.intp] | None
 
 
 def call_against(reference: Reference, study: Study) -> Called:
@@ -52,20 +43,26 @@ def call_against(reference: Reference, study: Study) -> Called:
     )
     own = _outside_known(choose_candidates(segments, np.empty((0, 2), np.int64), correction.passed), known)
 
-    order = np.argsort(known.table["first"].to_numpy(), kind="stable")
-    ends = ends_of(known.table)[order]
-    groups = make_groups(ends, with_other_events(ends, segments), correction)
-    rows = np.split(order, np.cumsum([len(group.ends) for group in groups])[:-1])
-    tasks = list(map(_Task, groups, rows))
-    tasks += [_Task(group, None) for group in make_groups(own, with_other_events(own, segments), correction)]
-    settings = make_settings(correction, platform, study.sex, np.full(layout.n_samples, -1))
-    # A new sample has not pulled the probes' fit toward itself.
-    settings = {kind: replace(each, leverage=0 * each.leverage) for kind, each in settings.items()}
-    genotyping = runner.step("Genotyping", scanning)
-    genotyped = runner.map_blocks(_Genotyper(correction, settings, known), tasks, genotyping)
+    settings = Settings(correction, platform, study.sex, np.full(layout.n_samples, -1))
 
+    def tasks_at(ends: NDArray[np.int64], may_be_rare: NDArray[np.bool_]) -> list[list[Group]]:
+        return make_tasks(ends, with_other_events(ends, segments), may_be_rare, scanner, study)
+
+    order = np.argsort(known.table["first"].to_numpy(), kind="stable")
+    saved = known.table.iloc[order].reset_index(drop=True)
+    windows = saved[["window_first", "window_stop"]].to_numpy()
+    tasks = [
+        [each._replace(candidates=order[each.candidates], ends=windows[each.candidates]) for each in task]
+        for task in tasks_at(ends_of(saved), (saved["frequency"] < RARE_SHARE).to_numpy())
+    ]
+    tasks += [
+        [each._replace(candidates=each.candidates + len(saved)) for each in task]
+        for task in tasks_at(own, np.ones(len(own), bool))
+    ]
+    genotyping = runner.step("Genotyping", scanning)
+    genotyped = runner.map_blocks(_Genotyper(settings, known), tasks, genotyping)
     loci, carriers = genotyped_tables(genotyped, correction)
-    saved = known.table.iloc[order].reset_index(drop=True).reindex(loci.index)
+    saved = known.table.reindex(loci["candidate"]).set_axis(loci.index)
     loci = loci.assign(**saved[["loss_odds", "gain_odds", "carriers"]], fitted=loci["fitted"] + known.fitted)
     carriers = weigh_calls(carriers, correction, platform, runner)
     return conclude(
@@ -89,20 +86,18 @@ def _outside_known(candidates: NDArray[np.int64], known: KnownLoci) -> NDArray[n
 
 
 @dataclass(frozen=True)
-class _Genotyper:
-    correction: Correction
-    settings: dict[Kind, Setting]
+class _Genotyper(Genotyping):
+    """Candidates are numbered as the `known` loci, and then on."""
+
     known: KnownLoci
 
-    def __call__(self, task: _Task) -> Arrays:
-        setting = self.settings[task.group.kind]
-        if task.known is None:
-            windows, eligible, fit = self._own(task.group, setting)
-            return genotyped_arrays(windows, windows.mean_offset(), eligible, fit, self.correction)
-        known, rows = self.known, task.known
-        ends = known.table[["window_first", "window_stop"]].to_numpy()[rows]
-        windows = gather_windows(self.correction, *ends.T)._replace(inside=known.inside[rows])
-        eligible = task.group.eligible(windows, setting)
+    def fit(self, windows: Windows, eligible: NDArray[np.bool_], setting: Setting) -> Fitted:
+        # A new sample has not pulled the probes' fit toward itself.
+        setting = replace(setting, leverage=0 * setting.leverage)
+        known, rows = self.known, windows.candidate
+        if (rows >= len(known.table)).all():
+            return self._own(windows, eligible, setting)
+        windows = windows._replace(inside=known.inside[rows])
         # The mixture belongs to the probes as they were fitted again, without the carriers' signal.
         coefficients = known.coefficients[rows]
         moved = in_batches(predict, 64, (windows.coefficients - coefficients,), setting.design.terms)
@@ -111,12 +106,9 @@ class _Genotyper:
         )
         fit = _apply(summarise(refitted, eligible, setting), Mixture.of_rows(known.mixtures[rows]), setting)
         fit = fit._replace(margin=known.table["margin"].to_numpy()[rows])
-        return genotyped_arrays(refitted, windows.mean_offset(), eligible, fit, self.correction)
+        return Fitted(refitted, windows.mean_offset(), eligible, fit)
 
-    def _own(self, group: Group, setting: Setting) -> tuple[Windows, NDArray[np.bool_], Fit]:
-        windows = gather_windows(self.correction, *group.ends.T)
-        eligible = group.eligible(windows, setting)
-
+    def _own(self, windows: Windows, eligible: NDArray[np.bool_], setting: Setting) -> Fitted:
         def fit(windows: Windows) -> Fit:
             mixture = _rare_variant(windows.mean_offset(), self.known.fitted, setting)
             return _apply(summarise(windows, eligible, setting), mixture, setting)
@@ -125,7 +117,7 @@ class _Genotyper:
         final = fit(windows)
         is_first = ~pd.DataFrame(np.column_stack(windows.ends())).duplicated().to_numpy()
         return take(
-            (windows, eligible, final),
+            Fitted(windows, windows.mean_offset(), eligible, final),
             is_first & (eligible & (final.genotypes.log_ratio > LEAST_RATIO)).any(axis=1),
         )
 

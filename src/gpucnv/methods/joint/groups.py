@@ -1,0 +1,119 @@
+"""Which candidates are genotyped together, and in whom.
+
+Rare candidates grow in number with the cohort, so to fit each on all samples would take time by its square.
+In a large cohort they are fitted on a company: their suspects, and a fixed background of other samples.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpucnv.genome.intervals import Integers, expand_ranges
+from gpucnv.genome.ploidy import Kind
+from gpucnv.methods.cohort_waves.probes import by_lot
+from gpucnv.methods.joint.scanning import Scanner
+from gpucnv.methods.joint.screening import find_suspects
+from gpucnv.methods.joint.windows import ROWS, Request, probes_read
+from gpucnv.methods.steps import Study
+from gpucnv.store.arrays import spans
+from gpucnv.store.layout import padded_width
+
+# The values in a group's windows, and those that the groups of one task read.
+_GROUP_VALUES, _TASK_VALUES = 1 << 22, 1 << 23
+_SAMPLES_PER_GROUP = 1024
+LARGE_COHORT = 512
+_BACKGROUND, _LEAST_COMPANY, _COMPANY_SHARE = 160, 256, 1 / 128
+# A candidate with more likely carriers than both of these is fitted on all samples.
+_MOST_RARE, RARE_SHARE = 12, 0.002
+
+
+class Group(NamedTuple):
+    """Some `candidates` on one kind of chromosome, with their `ends`, and the `samples` to genotype.
+
+    `other` has the ``candidate`` and ``sample``, counted within the group, that have another event there.
+    """
+
+    kind: Kind
+    candidates: Integers
+    ends: Integers
+    samples: Integers
+    other: pd.DataFrame
+
+    @property
+    def request(self) -> Request:
+        return Request(self.candidates, self.ends, self.samples)
+
+
+def make_tasks(
+    ends: Integers, other: pd.DataFrame, may_be_rare: NDArray[np.bool_], scanner: Scanner, study: Study
+) -> list[list[Group]]:
+    """Groups in lists that share their reading. There is always one, if only to give tables their columns."""
+    layout, everyone = study.correction.layout, np.arange(study.cohort.n_samples)
+    region, companies = layout.region(ends[:, 0]), []
+    if layout.n_samples > LARGE_COHORT and may_be_rare.any():
+        companies = list(_companies(ends, other, np.flatnonzero(may_be_rare), scanner, study))
+    rest = np.setdiff1d(np.arange(len(ends)), np.concatenate([[], *(some for some, _ in companies)]))
+    by_region = np.split(rest, np.flatnonzero(np.diff(region[rest])) + 1)
+    whole = [(each[part], everyone) for each in by_region for part in spans(len(each), _size(len(everyone)))]
+    tasks: list[list[Group]] = []
+    room = 0
+    for candidates, samples in [*whole, *companies] or [(rest, everyone)]:
+        kind = layout.regions[region[candidates[0]] if len(candidates) else 0].kind
+        values = len(probes_read(ends[candidates])) * len(samples)
+        # The more samples, the more reading there is to save.
+        if values > room or not tasks or len(tasks[-1]) * _SAMPLES_PER_GROUP > layout.n_samples:
+            tasks.append([])
+            room = _TASK_VALUES
+        tasks[-1].append(
+            Group(kind, candidates, ends[candidates], samples, _among(other, candidates, samples))
+        )
+        room -= values
+    return tasks
+
+
+def _size(n_samples: int) -> int:
+    return int(np.clip(_GROUP_VALUES // (ROWS * padded_width(n_samples)), 1, 512))
+
+
+def _among(pairs: pd.DataFrame, candidates: Integers, samples: Integers) -> pd.DataFrame:
+    listed = pairs["candidate"].to_numpy()
+    candidate, row = expand_ranges(listed.searchsorted(candidates), listed.searchsorted(candidates, "right"))
+    sample = pd.Index(samples).get_indexer(pd.Index(pairs["sample"].to_numpy()[row]))
+    return pairs.iloc[row].assign(candidate=candidate, sample=sample)[sample >= 0]
+
+
+def _companies(
+    ends: Integers, other: pd.DataFrame, screened: Integers, scanner: Scanner, study: Study
+) -> Iterator[tuple[Integers, Integers]]:
+    """Runs of the rare candidates, each with its samples. All companies have one size."""
+    layout, passed = study.correction.layout, study.correction.passed
+    size = max(_LEAST_COMPANY, 1 << int(layout.n_samples * _COMPANY_SHARE).bit_length())
+    suspects = find_suspects(ends[screened], scanner, study.runner)
+    at, sample = suspects["candidate"].to_numpy(), suspects["sample"].to_numpy(int)
+    cells = (each * layout.n_samples for each in (screened[at], other["candidate"].to_numpy()))
+    has_other = np.isin(next(cells) + sample, next(cells) + other["sample"].to_numpy())
+    carriers = np.bincount(at, passed[sample] & ~has_other, len(screened))
+    is_rare = carriers <= max(_MOST_RARE, RARE_SHARE * layout.n_samples)
+    lots = np.r_[by_lot(study.cohort, passed), by_lot(study.cohort, ~passed)][: 2 * size]
+
+    def with_background(run: list[int], members: set[int]) -> tuple[Integers, Integers]:
+        background = lots[~np.isin(lots, list(members))][: size - len(members)]
+        return screened[run], np.sort(np.array([*members, *background]))
+
+    region, run, members = layout.region(ends[screened, 0]), list[int](), set[int]()
+    for index, (low, high) in enumerate(pairwise(at.searchsorted(np.arange(len(screened) + 1)))):
+        if not is_rare[index] or high - low > size - _BACKGROUND:
+            continue
+        own = set(sample[low:high].tolist())
+        is_full = len(members) + len(own - members) > size - _BACKGROUND or len(run) == _size(size)
+        if run and (is_full or region[index] != region[run[0]]):
+            yield with_background(run, members)
+            run, members = [], set()
+        run.append(index)
+        members |= own
+    if run:
+        yield with_background(run, members)
