@@ -70,7 +70,7 @@ def analyse(
 
     with runner.timed("measure"):
         depths = (reuse.reference.norms.depth_scale, reuse.reference.probes.noise) if reuse else None
-        sketch = Sketch(cohort, Layout.of(cohort, tile_height(runner.block_device)), depths)
+        sketch = Sketch(cohort, Layout.of(cohort, tile_height(runner.block_device)), runner, depths)
         measured = measure_samples(sketch, reuse or plan.waves, plan.qc)
         samples, roster = measured.samples, roster_of(measured)
         runner.context = samples.passed, samples.sex
@@ -84,7 +84,7 @@ def analyse(
         measured.table["corrected_waviness"] = corrected_waviness(sketch, correction)
     findings, model, summary, notes = None, Model(correction), {}, []
     if until != "correct":
-        study = Study(cohort, correction, samples.sex, runner, measured.norms.limits.get("calls"))
+        study = Study(sketch, correction, samples.sex, runner, measured.norms.limits.get("calls"))
         with runner.timed("call"):
             called = (
                 plan.caller.measure(placed, study)

@@ -50,10 +50,11 @@ def mean(values: NDArray, axis: int = 0) -> NDArray:
 
 def steps(values: NDArray) -> NDArray:
     """Each value less the last one above it in its column that is not missing."""
-    latest = np.maximum.accumulate(
-        np.where(np.isnan(values), 0, np.arange(len(values), dtype=np.int32)[:, None])
-    )
-    return values[1:] - np.take_along_axis(values, latest[:-1], 0)
+    column, row = np.nonzero(np.isnan(values.T))
+    is_first = np.diff([column, row - np.arange(len(row))], prepend=-1).any(axis=0)
+    filled = values.copy()
+    filled[row, column] = values[np.maximum(row[is_first] - 1, 0)[is_first.cumsum() - 1], column]
+    return values[1:] - filled[:-1]
 
 
 def run_means(values: NDArray, length: int) -> NDArray:

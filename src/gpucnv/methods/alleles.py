@@ -15,7 +15,7 @@ from gpucnv.store.arrays import read_array
 from gpucnv.store.blocks import Arrays
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.layout import Block, pad, padded_width
-from gpucnv.store.model import Alleles, Correction
+from gpucnv.store.model import Alleles, Correction, per_probe
 from gpucnv.store.sketch import Sketch
 
 # What a probe is taken to be before the cohort speaks, and how many samples that is worth.
@@ -37,11 +37,10 @@ def with_alleles(study: Study, known: zarr.Array | None = None) -> Study:
     cohort, correction, runner = study.cohort, study.correction, study.runner
     if cohort.baf is None or correction.alleles:
         return study
-    sketch, step = Sketch(cohort, correction.layout), runner.step("Fitting alleles", correction.step)
+    sketch, step = study.sketch, runner.step("Fitting alleles", correction.step)
     rows, probes = sketch.rows[sketch.main], known
     if probes is None:
-        shape, chunks = (cohort.n_probes, 3), (correction.layout.blocks()[0].height, 3)
-        probes = step.array("probes", shape, ("probe", "term"), np.float32, chunks)
+        probes = per_probe(step, "probes", correction.layout, len(ProbeAlleles._fields))
         rough = Alleles(cohort.baf, probes, _measure_samples(sketch, np.zeros(len(rows)), correction))
         work = partial(_fit_probes, cohort, correction, rough, choose_panel(cohort, correction.passed, PANEL))
         runner.map_blocks(work, correction.layout.blocks(), step)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from gpucnv.methods.joint.candidates import join_pieces
 from gpucnv.methods.joint.scanning import CLEAR_SCORE, EXTREME, Scanner
-from gpucnv.methods.ratios import Ratios
-from gpucnv.methods.steps import ENDS, lengths_of, meetings
+from gpucnv.methods.ratios import Ratios, range_means
+from gpucnv.methods.steps import ENDS, ends_of, lengths_of, meetings
 from gpucnv.store.blocks import Runner
 
 # Zero copies is erratic, so fewer probes than this beside it do not show another copy number.
@@ -32,8 +32,7 @@ class LongEvents:
         segments = join_pieces(segments, layout, scanner.platform).query(f"score > {CLEAR_SCORE}")
         found = segments[["sample", *ENDS]].assign(direction=np.where(segments["total"] < 0, -1, 1))
         # The scan is against the commonest level, so at a very common CNV it finds those who lack it.
-        below = np.r_[0, ratios.restored.cumsum(dtype=float)]
-        usual = (below[found["stop"]] - below[found["first"]]) / lengths_of(found)
+        usual = range_means(ratios.restored_probes(), ends_of(found))
         wanted = (segments["probes"] >= least_probes) & (usual * found["direction"] > -_COMMON_SHIFT)
         extreme = segments["channel"] == EXTREME
         return cls(found[wanted & ~extreme], found[extreme & (found["direction"] < 0)])

@@ -17,6 +17,7 @@ from gpucnv.methods.weighing import Yardstick, in_block
 from gpucnv.store.arrays import read_array, read_rows
 from gpucnv.store.blocks import Arrays, Runner
 from gpucnv.store.layout import Block
+from gpucnv.store.model import per_probe
 
 # The usual probe counts as this many samples. Values further out than so many SDs may be uncalled carriers.
 _PRIOR_SAMPLES, _FURTHEST = 4, 5
@@ -24,14 +25,17 @@ _PRIOR_SAMPLES, _FURTHEST = 4, 5
 
 def measure_noncarriers(calls: pd.DataFrame, ratios: Ratios, runner: Runner) -> Yardstick:
     correction, calls = ratios.correction, calls[["sample", *ENDS, "direction"]]
-    step = runner.step("Measuring non-carriers", correction.step, ratios.restored, calls)
-    measured = runner.map_blocks(partial(_measure_block, calls, ratios), correction.layout.blocks(), step)
-    return Yardstick(*(np.concatenate(measured.each(name)) for name in Yardstick._fields))
+    step = runner.step("Measuring non-carriers", correction.step, ratios.step, calls)
+    probes = Yardstick(
+        per_probe(step, "level", correction.layout), per_probe(step, "noise", correction.layout), step
+    )
+    runner.map_blocks(partial(_measure_block, calls, ratios, probes), correction.layout.blocks(), step)
+    return probes
 
 
-def _measure_block(calls: pd.DataFrame, ratios: Ratios, block: Block) -> Arrays:
+def _measure_block(calls: pd.DataFrame, ratios: Ratios, probes: Yardstick, block: Block) -> Arrays:
     correction = ratios.correction
-    level, noise = -ratios.restored[block.rows], read_array(correction.probes.noise, block.rows)
+    level, noise = -read_array(ratios.restored, block.rows), read_array(correction.probes.noise, block.rows)
     calls, ends = in_block(calls, block)
     call, row = expand_ranges(*ends)
     rows, row = np.unique(row, return_inverse=True)
@@ -58,7 +62,8 @@ def _measure_block(calls: pd.DataFrame, ratios: Ratios, block: Block) -> Arrays:
         )
         level[rows] += shift
         noise[rows] = np.sqrt(np.maximum(spread, 1)) + 0 * noise[rows]
-    return {"level": level, "noise": noise}
+    probes.level[block.rows], probes.noise[block.rows] = level, noise
+    return {}
 
 
 def _moments(z: NDArray, sd: NDArray) -> list[NDArray]:

@@ -31,9 +31,15 @@ def choice(default: str | None, *words: str, **published: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """A choice at one step of a run. `name` is its name on the command line."""
+    """A choice at one step of a run. `name` is its name on the command line.
+
+    It keeps `probe_bytes` in memory for each probe. If it works on whole chromosomes, it needs
+    `chromosome_bytes` for each probe of the longest.
+    """
 
     name: ClassVar[str]
+    probe_bytes: ClassVar[int] = 0
+    chromosome_bytes: ClassVar[int] = 0
 
     def __post_init__(self) -> None:
         for each in fields(self):

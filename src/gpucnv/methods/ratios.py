@@ -12,18 +12,20 @@ from itertools import compress, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
+import zarr
 from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import expand_ranges
 from gpucnv.kernels.scales import response, to_log2, to_working
 from gpucnv.kernels.scan import own_intervals
 from gpucnv.kernels.spread import mean
-from gpucnv.store.arrays import read_array
-from gpucnv.store.blocks import Arrays, Runner, in_threads
+from gpucnv.store.arrays import read_array, spans
+from gpucnv.store.blocks import Arrays, Runner, Step, in_threads
 from gpucnv.store.layout import HALO, Block, Tile
-from gpucnv.store.model import Correction
+from gpucnv.store.model import Correction, per_probe
 
-_RUNS, _RUN = 64, 1024
+_RUNS, _RUN, _AT_ONCE = 64, 1024, 64
 # A run of offsets is weighed as this log2 ratio against zero, and must reach these log odds.
 _SHIFT, _PENALTY = 0.3, 9.0
 # The most that one probe adds. Where samples differ more than noise explains, one probe may suffice.
@@ -42,10 +44,11 @@ class _Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Ratios:
-    """`restored` is, for each probe, the offset that is put back."""
+    """`restored` is, for each probe, the offset that is put back. The `step` wrote it."""
 
     correction: Correction
-    restored: NDArray[np.float32]
+    restored: zarr.Array
+    step: Step
 
     @classmethod
     def of(
@@ -56,26 +59,41 @@ class Ratios:
         `near` saves time where only some (intervals, 2) rows will be read.
         """
         if not correction.has_offsets:
-            return cls.uncentred(correction)
+            return cls.uncentred(correction, runner)
         step = runner.step("Checking offsets", correction.step, unanimous, near)
-        work = partial(_shared_shifts, correction, unanimous, near)
-        found = runner.map_blocks(work, correction.layout.blocks(), step)
-        return cls(correction, np.concatenate(found.each("restored")))
+        return cls._with(partial(_shared_shifts, correction, unanimous, near), correction, runner, step)
 
     @classmethod
-    def uncentred(cls, correction: Correction) -> Self:
+    def uncentred(cls, correction: Correction, runner: Runner) -> Self:
         """With every offset put back, for a caller that finds the normal level by itself."""
-        offsets = [correction.probes.offsets(block, halo=False) for block in correction.layout.blocks()]
-        return cls(correction, np.concatenate(offsets))
+        step = runner.step("Restoring offsets", correction.step)
+        return cls._with(partial(correction.probes.offsets, halo=False), correction, runner, step)
+
+    @classmethod
+    def _with(
+        cls, offsets: Callable[[Block], NDArray], correction: Correction, runner: Runner, step: Step
+    ) -> Self:
+        restored = per_probe(step, "restored", correction.layout)
+        runner.map_blocks(partial(_write, offsets, restored), correction.layout.blocks(), step)
+        return cls(correction, restored, step)
 
     def read(self, rows: slice | NDArray, columns: slice) -> NDArray:
-        return self._restore(read_array(self.correction.log2, (rows, columns)), self.restored[rows])
+        return self._restore(
+            read_array(self.correction.log2, (rows, columns)), read_array(self.restored, rows)
+        )
 
     def read_block(self, block: Block, columns: slice) -> NDArray:
         """As `Block.read`, to the width of a tile."""
-        rows = np.arange(block.with_halo.start, block.with_halo.stop)
         values = block.read(self.correction.log2, columns, block.layout.tile_width)
-        return self._restore(values, self.restored.take(rows, mode="clip"))
+        return self._restore(values, np.nan_to_num(block.read(self.restored)))
+
+    def restored_probes(self) -> pd.Series:
+        """The offsets that are put back, by row. Unless all are, they are few."""
+        parts = []
+        for block in self.correction.layout.blocks():
+            offsets = read_array(self.restored, block.rows)
+            parts.append(pd.Series(offsets[offsets != 0], block.rows.start + np.flatnonzero(offsets)))
+        return pd.concat(parts)
 
     def per_sample(self, measure: Callable[[NDArray], NDArray]) -> NDArray:
         """Join what `measure` makes of (probes, samples) values: 65,536 probes at most, in spread runs."""
@@ -83,8 +101,14 @@ class Ratios:
         first = np.linspace(0, layout.n_probes, _RUNS + 1).astype(int)
         rows = expand_ranges(first[:-1], np.minimum(first[:-1] + _RUN, first[1:]))[1]
         wanted = slice(None) if len(rows) == layout.n_probes else rows
-        measured = in_threads(lambda columns: measure(self.read(wanted, columns)), layout.sample_tiles())
-        return np.concatenate(list(measured), axis=-1)
+
+        def of_tile(columns: slice) -> NDArray:
+            values = self.read(wanted, columns)
+            return np.concatenate(
+                [measure(values[:, some]) for some in spans(values.shape[1], _AT_ONCE)], axis=-1
+            )
+
+        return np.concatenate(list(in_threads(of_tile, layout.sample_tiles())), axis=-1)
 
     def _restore(self, log2: NDArray, offset: NDArray) -> NDArray:
         rows, depth = np.flatnonzero(offset), self.correction.depth
@@ -93,7 +117,18 @@ class Ratios:
         return log2
 
 
-def _shared_shifts(correction: Correction, unanimous: bool, near: NDArray | None, block: Block) -> Arrays:
+def range_means(values: pd.Series, ends: NDArray) -> NDArray:
+    """Over (ranges, 2) rows, of values that are listed by row and otherwise zero."""
+    below = np.r_[0, values.to_numpy().cumsum(dtype=float)][values.index.searchsorted(ends.ravel())]
+    return (below[1::2] - below[::2]) / np.diff(ends)[:, 0]
+
+
+def _write(offsets: Callable[[Block], NDArray], restored: zarr.Array, block: Block) -> Arrays:
+    restored[block.rows] = offsets(block)
+    return {}
+
+
+def _shared_shifts(correction: Correction, unanimous: bool, near: NDArray | None, block: Block) -> NDArray:
     offsets, noise = correction.probes.offsets(block), block.read(correction.probes.noise)
     weight, restored = block.read(correction.probes.weight), np.zeros_like(offsets)
     runs = []
@@ -116,7 +151,7 @@ def _shared_shifts(correction: Correction, unanimous: bool, near: NDArray | None
     for tile, rows, _ in runs:
         own = slice(max(rows.start, tile.own.start), min(rows.stop, tile.own.stop))
         restored[tile.view][own] = offsets[tile.view][own]
-    return {"restored": restored[HALO : HALO + block.height]}
+    return restored[HALO : HALO + block.height]
 
 
 def _has_dissent(correction: Correction, block: Block, runs: list[_Run]) -> NDArray:

@@ -77,11 +77,15 @@ class Study:
     "M" is the sex with one X. `most_calls` is what a sample may have, unless that is left to the cohort.
     """
 
-    cohort: Cohort
+    sketch: Sketch
     correction: Correction
     sex: NDArray[np.str_]
     runner: Runner
     most_calls: float | None = None
+
+    @property
+    def cohort(self) -> Cohort:
+        return self.sketch.cohort
 
     def by_sample(self, found: pd.DataFrame) -> pd.DataFrame:
         """A method's table of ``sample first stop``, from its blocks, as the user should see it."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import zarr
 from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import expand_ranges
@@ -13,7 +14,7 @@ from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.scan import call_scores
 from gpucnv.methods.steps import ENDS
 from gpucnv.store.arrays import read_array, read_rows
-from gpucnv.store.blocks import Arrays, Runner, in_batches, take
+from gpucnv.store.blocks import Arrays, Runner, Step, in_batches, take
 from gpucnv.store.layout import Block
 from gpucnv.store.model import Alleles, Correction
 
@@ -25,8 +26,9 @@ _SUMS = ["probes", "log2", "score"]
 class Yardstick(NamedTuple):
     """Per probe: how far the expected ploidy lies above its offset, and its noise against a typical probe."""
 
-    level: NDArray
-    noise: NDArray
+    level: zarr.Array
+    noise: zarr.Array
+    step: Step
 
 
 def weigh_calls(
@@ -42,7 +44,7 @@ def weigh_calls(
     and a ``strength``: the share of the usual shift to expect.
     """
     given = calls.reindex(columns=_GIVEN).fillna({"level": 0, "strength": 1}).reset_index(drop=True)
-    step = runner.step("Weighing calls", correction.step, platform, given, *probes or ())
+    step = runner.step("Weighing calls", correction.step, platform, given, probes and probes.step)
     work = partial(_weigh_block, given, correction, platform, probes)
     parts = runner.map_blocks(work, correction.layout.blocks(), step)
     sums = (
@@ -69,7 +71,9 @@ def _weigh_block(
 ) -> Arrays:
     rows, sums = block.rows, [np.empty((0, 1 + len(_SUMS)))]
     coefficients, probe_noise, weight = (read_array(array, rows) for array in correction.probes)
-    probe_level, probe_noise = (each[rows] for each in probes) if probes else (0 * weight, probe_noise)
+    probe_level, probe_noise = (
+        (read_array(each, rows) for each in probes[:2]) if probes else (0 * weight, probe_noise)
+    )
     for columns in block.layout.sample_tiles():
         here, ends = in_block(calls[calls["sample"].between(columns.start, columns.stop - 1)], block)
         if here.empty:

@@ -1,5 +1,7 @@
 """Whether each of a child's calls is inherited or new."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -83,7 +85,7 @@ def _by_signal(asked: pd.DataFrame, called: Called, study: Study) -> NDArray:
     assert called.model and called.model.platform
     if asked.empty:
         return np.empty(0)
-    study = Study(study.cohort, called.model.correction, study.sex, study.runner)
+    study = replace(study, correction=called.model.correction)
     trimmed = ((asked["stop"] - asked["first"] - _MOST_PROBES) // 2).clip(lower=0)
     asked = asked.assign(first=asked["first"] + trimmed, stop=asked["stop"] - trimmed)
     # The others' calls matter only where the parents are weighed.

@@ -12,7 +12,8 @@ from gpucnv.kernels.scales import to_working
 from gpucnv.kernels.spread import mean, quantile, robust_sd, steps
 from gpucnv.methods.checks import QC
 from gpucnv.methods.cohort_waves.spreads import sample_spreads
-from gpucnv.store.arrays import read_array
+from gpucnv.store.arrays import read_rows
+from gpucnv.store.blocks import in_threads
 from gpucnv.store.model import Correction
 from gpucnv.store.sketch import Sketch
 
@@ -116,12 +117,12 @@ def failure_reasons(measures: pd.DataFrame, screen: Screen, limits: Limits, main
 
 
 def corrected_waviness(sketch: Sketch, correction: Correction) -> NDArray:
-    def measure(columns: slice, _: NDArray) -> NDArray:
+    def measure(columns: slice) -> NDArray:
         return _waviness(
-            to_working(read_array(correction.log2, (sketch.rows[sketch.main], columns)), sketch.depth)
+            to_working(read_rows(correction.log2, sketch.rows[sketch.main], columns), sketch.depth)
         )
 
-    return sketch.per_sample(sketch.main, measure)
+    return np.concatenate(list(in_threads(measure, sketch.layout.sample_tiles())))
 
 
 def _waviness(centred: NDArray) -> NDArray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ HALO = 256
 LEAST_TILE = 4096
 _BLOCK_VALUES = 1 << 22
 _SPARSE_SPACING, _CLONE_LENGTH = 60_000, 20_000
+_MEASURED_PROBES = 1 << 20
 _BIN_BASES = 300_000
 _KERNEL_WIDTH, _PITCH_RUN = 64, 32
 
@@ -99,8 +100,12 @@ class Layout:
     def of(cls, cohort: Cohort, tile_height: int) -> Self:
         contig_firsts = np.array([contig.first for contig in cohort.contigs])
         firsts = [contig_firsts, np.array([region.first for region in cohort.regions])]
-        start, some = read_array(cohort.start), slice(1 << 20)
-        firsts += [first + gap_rows(start[first:stop]) for _, first, stop in cohort.contigs]
+        # A draft genome has thousands of contigs in one chunk.
+        for _, run in groupby(cohort.contigs, lambda contig: contig.first // _MEASURED_PROBES):
+            contigs = list(run)
+            start, low = read_array(cohort.start, slice(contigs[0].first, contigs[-1].stop)), contigs[0].first
+            firsts += [first + gap_rows(start[first - low : stop - low]) for _, first, stop in contigs]
+        start, end = (read_array(array, slice(_MEASURED_PROBES)) for array in (cohort.start, cohort.end))
         while tile_height > LEAST_TILE and tile_height >= 2 * cohort.n_probes:
             tile_height //= 2
         return cls(
@@ -110,9 +115,9 @@ class Layout:
             contig_firsts,
             np.unique(np.concatenate(firsts)),
             cohort.signal.chunks,
-            float(np.median(np.abs(np.diff(start[some], prepend=0)))),
-            _pitch(start[some]),
-            float(np.median(read_array(cohort.end, some) - start[some])),
+            float(np.median(np.abs(np.diff(start, prepend=0)))),
+            _pitch(start),
+            float(np.median(end - start)),
             tile_height,
         )
 

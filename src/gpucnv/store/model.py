@@ -81,16 +81,21 @@ class ProbeModel(NamedTuple):
     @classmethod
     def of(cls, step: Step, layout: Layout) -> Self:
         """Arrays for the step's blocks to fill."""
-        n, height = layout.n_probes, layout.blocks()[0].height
         return cls(
-            step.array("coefficients", (n, TERMS), ("probe", "term"), np.float32, (height, TERMS)),
-            step.array("noise", (n,), ("probe",), np.float32, (height,)),
-            step.array("weight", (n,), ("probe",), np.float32, (height,)),
+            per_probe(step, "coefficients", layout, TERMS),
+            per_probe(step, "noise", layout),
+            per_probe(step, "weight", layout),
         )
 
     def offsets(self, block: Block, halo: bool = True) -> NDArray:
         offsets = block.read(self.coefficients, slice(1), 1)[:, 0]
         return offsets if halo else offsets[HALO : HALO + block.height]
+
+
+def per_probe(step: Step, name: str, layout: Layout, *terms: int) -> zarr.Array:
+    """An array of one value for each probe, or of so many `terms`, for the step's blocks to fill."""
+    shape, chunks = (layout.n_probes, *terms), (layout.blocks()[0].height, *terms)
+    return step.array(name, shape, ("probe", "term")[: len(shape)], np.float32, chunks)
 
 
 def weigh_replicates(cohort: Cohort, block: Block) -> NDArray:

@@ -1,6 +1,7 @@
 """A few thousand probes of each kind, spread over the genome, from which samples are measured."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import zarr
@@ -10,8 +11,8 @@ from gpucnv.errors import GpucnvError
 from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.scales import ROOT, working_signal
 from gpucnv.kernels.spread import mean, quantile
-from gpucnv.store.arrays import read_array
-from gpucnv.store.blocks import in_threads
+from gpucnv.store.arrays import read_array, read_rows
+from gpucnv.store.blocks import Arrays, Runner, in_threads
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.layout import Layout
 
@@ -21,7 +22,6 @@ NO_READS = ROOT * (_LEAST_DEPTH**0.5 - 1)
 # Whole runs of neighbours, since waves show only there.
 RUN = 256
 _RUNS = {Kind.AUTOSOME: 32, Kind.X: 8, Kind.Y: 4, Kind.PAR: 4}
-_KEPT_VALUES = 1 << 26
 
 
 class Sketch:
@@ -31,14 +31,19 @@ class Sketch:
     times `depth_scale`. An earlier cohort's scale may be `known`, with its probes' noise.
     """
 
-    def __init__(self, cohort: Cohort, layout: Layout, known: tuple[float, zarr.Array] | None = None) -> None:
+    def __init__(
+        self, cohort: Cohort, layout: Layout, runner: Runner, known: tuple[float, zarr.Array] | None = None
+    ) -> None:
         self.cohort, self.layout, self.depth = cohort, layout, cohort.signal_kind == "depth"
         self.rows = {kind: rows for kind in _RUNS if len(rows := _spread_rows(cohort, kind))}
         if not self.rows:
             raise GpucnvError("The cohort has mitochondrial probes only, and those are never called.")
         self.main = next(iter(self.rows))
         self.library = np.ones(cohort.n_samples, np.float32)
-        self._kept: dict[tuple[Kind, int], NDArray] = {}
+        # The runs lie in many chunks, so they are copied out once.
+        step = runner.step("Sketching", cohort.fingerprint, layout.chunks)
+        self._copied = runner.map_blocks(partial(_copy, cohort, self.rows), layout.sample_tiles(), step)
+        self._chosen: dict[Kind, tuple[NDArray, NDArray]] = {}
         self._mappable: dict[Kind, NDArray] = {}
         self.depth_scale = 1.0
         if self.depth and known:
@@ -66,21 +71,23 @@ class Sketch:
         def of_tile(columns: slice) -> NDArray:
             if self.cohort.baf is None:
                 return measure(np.full((1, columns.stop - columns.start), np.nan, np.float32))
-            return measure(read_array(self.cohort.baf, (self.rows[kind], columns)))
+            return measure(self._read(f"{kind}_baf", columns))
 
         return np.concatenate(list(in_threads(of_tile, self.layout.sample_tiles())), axis=-1)
 
     def of_samples(self, kind: Kind, chosen: NDArray[np.int64]) -> NDArray:
         """The values of some samples, in the cohort's order."""
-        wanted = np.isin(np.arange(self.cohort.n_samples), chosen)
-        return self.per_sample(kind, lambda columns, values: values.compress(wanted[columns], axis=1))
+        if kind not in self._chosen or not np.array_equal(self._chosen[kind][0], chosen):
+            wanted = np.isin(np.arange(self.cohort.n_samples), chosen)
+            values = self.per_sample(kind, lambda columns, values: values.compress(wanted[columns], axis=1))
+            self._chosen[kind] = chosen, values
+        return self._chosen[kind][1]
+
+    def _read(self, name: str, columns: slice) -> NDArray:
+        return self._copied.of_block(columns.start // self.layout.chunks[1], name)
 
     def _raw(self, kind: Kind, columns: slice) -> NDArray:
-        values = self._kept.get((kind, columns.start))
-        if values is None:
-            values = read_array(self.cohort.signal, (self.rows[kind], columns))
-            if len(values) * self.cohort.n_samples <= _KEPT_VALUES:
-                self._kept[kind, columns.start] = values
+        values = self._read(kind, columns)
         return np.where(self._mappable[kind], values, np.nan) if kind in self._mappable else values
 
     def _weigh_libraries(self) -> None:
@@ -99,6 +106,16 @@ class Sketch:
         return np.concatenate(
             [_usual_depth(self._raw(self.main, each)) for each in self.layout.sample_tiles()]
         )
+
+
+def _copy(cohort: Cohort, rows: dict[Kind, NDArray], columns: slice) -> Arrays:
+    arrays = {"": cohort.signal, "_baf": cohort.baf}
+    return {
+        f"{kind}{name}": read_rows(array, own, columns)
+        for kind, own in rows.items()
+        for name, array in arrays.items()
+        if array is not None
+    }
 
 
 def _spread_rows(cohort: Cohort, kind: Kind) -> NDArray[np.int64]:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from gpucnv.store.memory import blocks_at_once
+
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 _MOST_THREADS, _AHEAD = 8, 4
@@ -17,7 +19,7 @@ def usable_cores() -> int:
 
 def thread_count(processes: int = 1) -> int:
     """For each of so many processes. With two or more, one reads while another computes."""
-    return min(max(usable_cores() // processes, 2), _MOST_THREADS)
+    return min(max(usable_cores() // processes, 2), _MOST_THREADS, blocks_at_once())
 
 
 def on_cores(

@@ -15,7 +15,8 @@ from gpucnv.kernels.spread import robust_sd as robust_sd
 from gpucnv.methods.cnvmix.fitting import Search, fit_mixtures
 from gpucnv.methods.cnvmix.labelling import assign, by_cluster, by_component
 from gpucnv.methods.cnvmix.reading import Clones, measure_clones
-from gpucnv.methods.cnvmix.tables import COMPLEX, MISSING, calls_of, kept_in, overlapping_clones, paper_tables
+from gpucnv.methods.cnvmix.signs import COMPLEX, MISSING, calls_of, kept_in, nonzero_signs
+from gpucnv.methods.cnvmix.tables import clone_table, overlapping_clones, paper_matrix
 from gpucnv.methods.grading import PublishedCaller
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.ratios import Ratios
@@ -27,6 +28,7 @@ from gpucnv.store.layout import pad, padded_width
 
 # With screening, the search ends when this many further components have not helped.
 _PATIENCE = 2
+_MOST_MATRIX_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,7 @@ class CNVmix(PublishedCaller):
     name: ClassVar[str] = "cnvmix"
     least_samples: ClassVar[int] = 10
     has_loci: ClassVar[bool] = True
+    probe_bytes: ClassVar[int] = 20
     components: int = parameter(9, 2, 9)
     rescale: bool = parameter(False, paper=True)
     screen: bool = parameter(True, paper=False)
@@ -77,23 +80,29 @@ class CNVmix(PublishedCaller):
     def call(self, study: Study) -> Called:
         layout, source = (
             study.correction.layout,
-            measure_clones(Ratios.uncentred(study.correction), self.rescale),
+            measure_clones(Ratios.uncentred(study.correction, study.runner), self.rescale),
         )
         step = study.runner.step("Fitting mixtures", study.correction.step, self)
-        capacity = max(2 * layout.kernel_values // (1 << (layout.n_samples - 1).bit_length()), 64)
+        capacity = max(2 * layout.kernel_values // (1 << (layout.n_samples - 1).bit_length()), 16)
         blocks = spans(layout.n_probes, capacity * (4 if self.screen else 1))
         fitted = study.runner.map_blocks(partial(self._fit_block, source, capacity), blocks, step)
 
-        clones, signs = self._flag(fitted)
-        called = self.grade(calls_of(clones, signs, layout), source.ratios, study)
+        clones = self._flag(fitted)
+        cells = nonzero_signs(clones, fitted)
+        called = self.grade(calls_of(clones, cells, layout), source.ratios, study)
         if self.separation is not None:
-            clones, signs = kept_in(called.calls, clones, signs)
+            clones, cells = kept_in(called.calls, clones, fitted)
         loci = (
             Reciprocal().loci(called.calls[study.correction.passed[called.calls["sample"]]])
             if self.by_carriers
             else overlapping_clones(clones, study)
         )
-        return replace(called, loci=loci, tables=paper_tables(clones, signs, study))
+        tables, notes = {"cnvmix.clones": clone_table(clones, cells, study)}, []
+        if (size := len(clones) * layout.n_samples) <= _MOST_MATRIX_CELLS:
+            tables["cnvmix.matrix"] = paper_matrix(clones, cells, fitted, study)
+        else:
+            notes.append(f"cnvmix.matrix.tsv was not written, since {size:,} cells are too many for it.")
+        return replace(called, loci=loci, tables=tables, notes=notes)
 
     def _fit_block(self, source: Clones, capacity: int, rows: slice) -> Arrays:
         """Every clone's statistics, and for those with a mixture, each sample's sign."""
@@ -125,7 +134,7 @@ class CNVmix(PublishedCaller):
         )
         beyond = np.where(np.abs(values[chosen]) > (self.complex_shift or np.inf), np.sign(values[chosen]), 0)
         return {
-            "spreads": spreads,
+            **{name: spreads[name].to_numpy(np.float32) for name in ("sd", "spread")},
             "clones": clones,
             "signs": np.concatenate(signs),
             "beyond": beyond.astype(np.int8),
@@ -165,20 +174,22 @@ class CNVmix(PublishedCaller):
         }
         return pd.DataFrame(table), np.where(np.isnan(values), MISSING, signs)
 
-    def _flag(self, fitted: Outputs) -> tuple[pd.DataFrame, NDArray[np.int8]]:
-        """The flagged clones with their ``rule``, and each sample's sign there."""
-        clones, spreads = fitted.table("clones"), fitted.table("spreads")
+    def _flag(self, fitted: Outputs) -> pd.DataFrame:
+        """The flagged clones with their ``rule``, and their ``block`` and place ``in_block``."""
+        clones = fitted.table("clones")
+        # A column at a time, since there is a row for every probe.
+        spreads = {name: np.concatenate(fitted.each(name)) for name in ("sd", "spread")}
 
-        def unusual(name: str, among: pd.DataFrame) -> pd.Series:
-            return clones[name] > among[name].quantile(self.percentile / 100)
+        def unusual(name: str, among: NDArray) -> pd.Series:
+            return clones[name] > pd.Series(among, copy=False).quantile(self.percentile / 100)
 
-        wide = unusual("sd", spreads) & unusual("spread", spreads)
+        wide = unusual("sd", spreads["sd"]) & unusual("spread", spreads["spread"])
         if self.separation is None:
             # A clone that the screen passed over has one component, so no range.
-            among = clones.set_index("row")[["range", "largest"]].reindex(
-                spreads["row"][spreads["sd"] > 0], fill_value=0
-            )
-            rules = [unusual("range", among), unusual("largest", among), wide]
+            among = {name: np.zeros(len(spreads["sd"])) for name in ("range", "largest")}
+            for name, values in among.items():
+                values[clones["row"]] = clones[name]
+            rules = [*(unusual(name, values[spreads["sd"] > 0]) for name, values in among.items()), wide]
         else:
             rules = [
                 clones["carriers"] > 0,
@@ -187,11 +198,5 @@ class CNVmix(PublishedCaller):
             ]
         clones["rule"] = np.select(rules, [1, 2, COMPLEX], 0) * (clones["bic_gain"] >= self.bic_gain)
 
-        signs = []
-        for block in range(len(fitted.files)):
-            rule = clones["rule"][clones["block"] == block].to_numpy()
-            by_mixture, beyond = (fitted.of_block(block, name)[rule > 0] for name in ("signs", "beyond"))
-            signs.append(
-                np.where((rule[rule > 0, None] == COMPLEX) & (by_mixture != MISSING), beyond, by_mixture)
-            )
-        return clones[clones["rule"] > 0].reset_index(drop=True), np.concatenate(signs)
+        clones["in_block"] = clones.groupby("block").cumcount()
+        return clones[clones["rule"] > 0].reset_index(drop=True)

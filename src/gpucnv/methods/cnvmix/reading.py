@@ -12,7 +12,7 @@ from gpucnv.methods.ratios import Ratios
 
 # The share of clones that tails alone may carry through the screen.
 _CHANCE_SHARE = 0.02
-_PILOT_CLONES, _LEAST_OFFSET_SD = 2048, 0.05
+_PILOT_CLONES, _PILOT_VALUES, _LEAST_OFFSET_SD = (64, 2048), 1 << 22, 0.05
 
 
 class Clones(NamedTuple):
@@ -39,7 +39,8 @@ def measure_clones(ratios: Ratios, rescale: bool) -> Clones:
     )
     cohort = Clones(ratios, quantile(size[passed]) / np.where(size > 0, size, np.nan))
     n_probes = ratios.correction.layout.n_probes
-    values = cohort.read(np.unique(np.linspace(0, n_probes - 1, _PILOT_CLONES).astype(int)))[:, passed]
+    clones = int(np.clip(_PILOT_VALUES // len(passed), *_PILOT_CLONES))
+    values = cohort.read(np.unique(np.linspace(0, n_probes - 1, clones).astype(int)))[:, passed]
     offsets = quantile(values, axis=1)
     deviation = values - offsets[:, None]
     sd = robust_sd(deviation, axis=1)

@@ -73,6 +73,7 @@ def with_offsets(study: Study) -> Study:
     earlier = study.correction
     if earlier.has_offsets:
         return study
-    sketch = Sketch(study.cohort.with_log2(earlier.log2, earlier.step.folder.name), earlier.layout)
+    cohort = replace(study.cohort.with_log2(earlier.log2, earlier.step.folder.name), baf=None)
+    sketch = Sketch(cohort, earlier.layout, study.runner)
     correction = remove_offsets(sketch, Samples(earlier.baselines, earlier.passed, study.sex), study.runner)
     return replace(study, correction=correction.with_waves_left())

@@ -92,11 +92,9 @@ def _companies(
     """Runs of the rare candidates, each with its samples. All companies have one size."""
     layout, passed = study.correction.layout, study.correction.passed
     size = max(_LEAST_COMPANY, 1 << int(layout.n_samples * _COMPANY_SHARE).bit_length())
-    suspects = find_suspects(ends[screened], scanner, study.runner)
+    others = _among(other, screened, np.arange(layout.n_samples))
+    suspects, carriers = find_suspects(ends[screened], others, scanner, study.runner)
     at, sample = suspects["candidate"].to_numpy(), suspects["sample"].to_numpy(int)
-    cells = (each * layout.n_samples for each in (screened[at], other["candidate"].to_numpy()))
-    has_other = np.isin(next(cells) + sample, next(cells) + other["sample"].to_numpy())
-    carriers = np.bincount(at, passed[sample] & ~has_other, len(screened))
     is_rare = carriers <= max(_MOST_RARE, RARE_SHARE * layout.n_samples)
     lots = np.r_[by_lot(study.cohort, passed), by_lot(study.cohort, ~passed)][: 2 * size]
 

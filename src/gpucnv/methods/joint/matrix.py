@@ -71,6 +71,8 @@ def _of_noncarriers(loci: pd.DataFrame, scanner: Scanner) -> tuple[NDArray[np.in
     correction, shape = scanner.correction, (len(loci), scanner.correction.layout.n_samples)
     copies, quality = np.empty(shape, np.int8), np.empty(shape, np.uint8)
     loci = loci[loci["genotyped"] < shape[1]]
+    if loci.empty:
+        return copies, quality
     rarity = -np.log(2 * loci["frequency"].to_numpy(np.float32))[:, None]
     surest = np.clip(PHRED * np.logaddexp(0, loci["margin"].to_numpy(np.float32)), 0, _SUREST)[:, None]
     ends, index = ends_of(loci), loci.index.to_numpy()

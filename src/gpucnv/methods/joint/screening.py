@@ -16,28 +16,40 @@ from gpucnv.store.arrays import read_rows
 from gpucnv.store.blocks import Arrays, Runner, in_batches
 from gpucnv.store.layout import Layout, pad
 
+_CELL = ["candidate", "sample"]
 _ROWS_AT_ONCE, _BATCH = 1 << 14, 512
 # One of k carriers among n samples needs a log-likelihood ratio of log(n/k). A suspect may have this less.
 _MARGIN, _LEAST_RATIO = 2.0, 4.0
 
 
-def find_suspects(ends: Integers, scanner: Scanner, runner: Runner) -> pd.DataFrame:
-    """The (``candidate``, ``sample``) pairs, in order, where the sample might come to be called."""
-    step = runner.step("Screening", scanner.correction.step, scanner.platform, ends)
-    work, parts = partial(_suspects, ends, scanner), _parts(ends, scanner.correction.layout)
-    return runner.map_blocks(work, parts, step).table("suspects").sort_values(["candidate", "sample"])
+def find_suspects(
+    ends: Integers, other: pd.DataFrame, scanner: Scanner, runner: Runner
+) -> tuple[pd.DataFrame, Integers]:
+    """The (``candidate``, ``sample``) pairs, in order, that might come to be calls; and each one's carriers.
+
+    Failed samples, and those that have an `other` event there, are suspects but do not count as carriers.
+    """
+    step = runner.step("Screening", scanner.correction.step, scanner.platform, ends, other)
+    work = partial(_suspects, ends, other[_CELL], scanner)
+    suspects = runner.map_blocks(work, _parts(ends, scanner.correction.layout), step).table("suspects")
+    carriers = np.bincount(suspects["candidate"][suspects["carrier"]], minlength=len(ends))
+    return suspects.sort_values(_CELL), carriers
 
 
 def interval_ratios(ends: Integers, scanner: Scanner) -> Iterator[tuple[Integers, slice, NDArray]]:
     """Some intervals, some samples, and the log-likelihood ratio of a CNV in each; NaN without signal."""
+    from scipy.sparse import csr_array  # Small cohorts can do without importing it.
+
     correction, layout = scanner.correction, scanner.correction.layout
     alleles = correction.alleles
     for part in _parts(ends, layout):
-        rows, kind = probes_inside(ends[part]), layout.regions[layout.region(ends[part[0], 0])].kind
+        interval, row = probes_inside(ends[part])
+        rows, position = np.unique(row, return_inverse=True)
+        kind = layout.regions[layout.region(ends[part[0], 0])].kind
         coefficients, noise, weight = (read_rows(array, rows) for array in correction.probes)
         noise /= response(coefficients[:, 0], correction.depth)
         of_probes = alleles and ProbeAlleles(*read_rows(alleles.probes, rows).T[..., None])
-        low, high = rows.searchsorted(ends[part].T)
+        adder = csr_array((np.ones(len(position), np.float32), (interval, position)), (len(part), len(rows)))
         for columns in layout.sample_tiles():
             log2, baf = (
                 None if array is None else pad(read_rows(array, rows, columns), layout.tile_width, axis=1)
@@ -48,15 +60,9 @@ def interval_ratios(ends: Integers, scanner: Scanner) -> Iterator[tuple[Integers
                 _BATCH,
                 (Rows(log2, noise, weight, baf, of_probes),),
             )
-            loss, gain = (_sums(each[:, : columns.stop - columns.start], low, high) for each in scores)
+            loss, gain = ((adder @ each)[:, : columns.stop - columns.start] for each in scores)
             # A missing value scores zero both ways.
             yield part, columns, np.where((loss == 0) & (gain == 0), np.nan, np.maximum(loss, gain))
-
-
-def _sums(values: NDArray, low: Integers, high: Integers) -> NDArray:
-    before = np.zeros((len(values) + 1, values.shape[1]), np.float32)
-    np.cumsum(values, axis=0, out=before[1:])
-    return before[high] - before[low]
 
 
 def _parts(ends: Integers, layout: Layout) -> list[Integers]:
@@ -65,13 +71,18 @@ def _parts(ends: Integers, layout: Layout) -> list[Integers]:
     return list(pd.DataFrame(ends).groupby([layout.region(ends[:, 0]), rows]).indices.values())  # type: ignore[arg-type]
 
 
-def _suspects(ends: Integers, scanner: Scanner, part: Integers) -> Arrays:
-    found = []
+def _suspects(ends: Integers, other: pd.DataFrame, scanner: Scanner, part: Integers) -> Arrays:
+    found, passed = [], scanner.correction.passed
     for some, columns, ratios in interval_ratios(ends[part], scanner):
         row, column = np.nonzero(ratios > _LEAST_RATIO)
-        cells = {"candidate": part[some[row]], "sample": columns.start + column, "ratio": ratios[row, column]}
-        found.append(pd.DataFrame(cells))
-    suspects = pd.concat(found, ignore_index=True)
-    k = suspects.groupby("candidate")["ratio"].rank(ascending=False)
-    callable_ = suspects["ratio"] + _MARGIN > np.log(scanner.correction.layout.n_samples / k)
-    return {"suspects": suspects[callable_][["candidate", "sample"]].astype(np.int32)}
+        found.append(np.c_[part[some[row]], columns.start + column, ratios[row, column]])
+    cells = pd.DataFrame(np.concatenate(found), columns=[*_CELL, "ratio"]).astype(
+        dict.fromkeys(_CELL, np.int32)
+    )
+    other = other[other["candidate"].between(part.min(), part.max())]
+    has_other = pd.MultiIndex.from_frame(cells[_CELL]).isin(pd.MultiIndex.from_frame(other))
+    ratio = cells["ratio"].where(passed[cells["sample"]] & ~has_other)
+    rank = ratio.groupby(cells["candidate"]).rank(ascending=False)
+    k = rank.where(ratio > np.log(len(passed) / rank), 0).groupby(cells["candidate"]).transform("max")
+    is_suspect = cells["ratio"] + _MARGIN > np.log(len(passed) / (k + 1))
+    return {"suspects": cells[_CELL].assign(carrier=rank <= k)[is_suspect]}

@@ -7,7 +7,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
-from gpucnv.genome.intervals import Integers
+from gpucnv.genome.intervals import Integers, expand_ranges
 from gpucnv.kernels.alleles import ProbeAlleles, SampleAlleles, allele_ratios
 from gpucnv.kernels.scales import response, to_working
 from gpucnv.store.arrays import read_rows
@@ -102,10 +102,12 @@ def probes_read(ends: Integers) -> Integers:
     return np.unique(_members(*_rows(ends[:, :1], ends[:, 1:])))
 
 
-def probes_inside(ends: Integers) -> Integers:
-    """Likewise, without the flanks."""
-    members = _members(*_rows(ends[:, :1], ends[:, 1:]))
-    return np.unique(members[(members >= ends[:, :1, None]) & (members < ends[:, 1:, None])])
+def probes_inside(ends: Integers) -> tuple[Integers, Integers]:
+    """Likewise without the flanks, as pairs of a candidate and a probe."""
+    row, length = _rows(ends[:, :1], ends[:, 1:])
+    candidate, at = np.nonzero((row >= ends[:, :1]) & (row < ends[:, 1:]))
+    run, probe = expand_ranges(row[candidate, at], (row + length)[candidate, at])
+    return candidate[run], probe
 
 
 def _windows(

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucnv.kernels.breaks import moving_average
-from gpucnv.kernels.three_means import three_means
+from gpucnv.kernels.three_means import MOST_CUTS, three_means
 from gpucnv.methods.ratios import Ratios
 from gpucnv.store.arrays import spans
 from gpucnv.store.blocks import Arrays, Outputs, Runner, Step, in_batches
 from gpucnv.store.layout import Block, Layout, pad, padded_width
+
+_MEANS_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -30,19 +32,24 @@ class Segments:
 
 
 def cluster_segments(
-    cuts: NDArray[np.bool_], window: int, ratios: Ratios, runner: Runner, step: Step
+    cuts: NDArray[np.int64], window: int, ratios: Ratios, runner: Runner, step: Step
 ) -> Segments:
     """The means are of the moving average over `window` probes."""
     layout = ratios.correction.layout
-    first = np.union1d(np.flatnonzero(cuts), layout.stretch_firsts)
+    first = np.union1d(cuts, layout.stretch_firsts)
     stop = np.r_[first[1:], layout.n_probes]
     region_stop = np.array([0, *(region.stop for region in layout.regions)])[layout.region(first) + 1]
     first, stop = first[first < region_stop], stop[first < region_stop]
 
+    most = max(_MEANS_AT_ONCE // layout.n_samples, 1)
     edges = np.unique(
         np.searchsorted(first, [block.rows.start for block in layout.blocks()] + [layout.n_probes])
     )
-    groups = [slice(*pair) for pair in pairwise(edges.tolist())]
+    groups = [
+        slice(at, min(at + most, high))
+        for low, high in pairwise(edges.tolist())
+        for at in range(low, high, most)
+    ]
     stored = runner.map_blocks(partial(_cluster, ratios, window), [(first[g], stop[g]) for g in groups], step)
     return Segments(first, stop, np.concatenate(stored.each("centroids")), groups, stored)
 
@@ -53,7 +60,7 @@ def _cluster(ratios: Ratios, window: int, ends: tuple[NDArray, NDArray]) -> Arra
     means = total / np.where(counts > 0, counts, np.nan)
     width = padded_width(int(passed.sum()))
     ordered = pad(np.sort(means[:, passed], axis=1), width, axis=1)
-    size = int(np.clip(4 * layout.kernel_values // width**2, 1, 4096))
+    size = int(np.clip(4 * layout.kernel_values // (width * min(width, MOST_CUTS)), 1, 4096))
     return {"means": means, "counts": counts, "centroids": in_batches(three_means, size, (ordered,))}
 
 

@@ -10,7 +10,7 @@ from gpucnv.kernels.breaks import WIDENING, moving_average, neighbour_sums, step
 from gpucnv.kernels.spread import quantile
 from gpucnv.methods.ratios import Ratios
 from gpucnv.store.blocks import Arrays
-from gpucnv.store.layout import HALO, Block, Layout, Tile
+from gpucnv.store.layout import HALO, Block, Tile
 
 # A column that varies by less than this share of its mean square is constant, but for rounding.
 _CONSTANT = 1e-6
@@ -65,14 +65,11 @@ def column_cuts(evidence: NDArray, correlation: float, distance: float) -> NDArr
     return (np.abs(evidence[0]) < correlation) | (evidence[1] > distance)
 
 
-def step_cuts(evidence: NDArray, window: int, tail: float, layout: Layout) -> NDArray[np.bool_]:
-    """Whether a segment starts at each probe: at peaks of χ². Wide windows add what narrow ones missed."""
-    rows = np.arange(layout.n_probes)
-    stretch, cuts = layout.stretch(rows), np.zeros(layout.n_probes, bool)
+def step_cuts(evidence: NDArray, window: int, tail: float, stretch: NDArray) -> NDArray[np.bool_]:
+    """Likewise on one chromosome, at peaks of χ². Wide windows add what narrow ones missed."""
+    rows, cuts = np.arange(len(stretch)), np.zeros(len(stretch), bool)
     for width, squares, degrees in zip(step_widths(window), *evidence, strict=True):
-        z = np.zeros(layout.n_probes, np.float32)
-        for first, stop, _ in layout.chromosomes():
-            z[first:stop] = _normal_scores(squares[first:stop], degrees[first:stop])
+        z = _normal_scores(squares, degrees)
         at = np.flatnonzero((z > -NormalDist().inv_cdf(tail)) & (rows >= width) & (rows + width <= len(rows)))
         at = at[stretch[at - width] == stretch[at + width - 1]]
         for by in range(1, width // 2 + 1):

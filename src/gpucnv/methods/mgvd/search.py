@@ -12,12 +12,15 @@ from gpucnv.methods.mgvd import scoring
 from gpucnv.methods.mgvd.clustering import Segments, cluster_segments
 from gpucnv.methods.mgvd.cutting import Evidence, column_cuts, step_cuts
 from gpucnv.methods.mgvd.zones import Tidying, score_zones
-from gpucnv.methods.ratios import Ratios
+from gpucnv.methods.ratios import Ratios, range_means
 from gpucnv.methods.steps import ENDS, Study, intervals_table
+from gpucnv.store.cohort import Region
+from gpucnv.store.memory import require
 
 if TYPE_CHECKING:
     from gpucnv.methods.mgvd import MGVD
 
+_SEGMENT_BYTES = 250
 _SWEPT_DISTANCES = (0.025 + 0.0125 * np.arange(9)).round(4)
 _SWEPT_SCORES = (0.05 + 0.15 * np.arange(10)).round(2)
 
@@ -41,11 +44,19 @@ class Search:
         measured = runner.map_blocks(
             Evidence(self.ratios, self.window, method.disjoint), correction.layout.blocks(), step
         )
-        evidence = np.concatenate(measured.each("evidence"), axis=-1)
-        if method.disjoint:
-            cuts = step_cuts(evidence, self.window, method.tail, correction.layout)
-        else:
-            cuts = column_cuts(evidence, method.correlation, method.distance)
+        height = correction.layout.blocks()[0].height
+
+        def cuts_on(chromosome: Region) -> NDArray[np.int64]:
+            first, stop, _ = chromosome
+            blocks = [measured.of_block(at, "evidence") for at in range(first // height, -(-stop // height))]
+            evidence = np.concatenate(blocks, axis=-1)[..., first % height :][..., : stop - first]
+            if not method.disjoint:
+                return first + np.flatnonzero(column_cuts(evidence, method.correlation, method.distance))
+            stretch = correction.layout.stretch(np.arange(first, stop))
+            return first + np.flatnonzero(step_cuts(evidence, self.window, method.tail, stretch))
+
+        cuts = np.concatenate(list(map(cuts_on, correction.layout.chromosomes())))
+        require(len(cuts) * _SEGMENT_BYTES, "MGVD's segments")
         smoothing = 1 if method.disjoint else self.window
         return cluster_segments(cuts, smoothing, self.ratios, runner, runner.step("Clustering", step, cuts))
 
@@ -60,8 +71,10 @@ class Search:
             cutoff[part] = np.fmax(scoring.centroid_cutoff(centroids[part], method.robust), visible)
         flags = scoring.flag(centroids, cutoff[:, None])
         # The correction knows of shifts in everyone that are too slight to flag all three clusters.
-        shared = np.sign(self.ratios.restored - Ratios.of(correction, self.study.runner).restored)
-        shared = np.add.reduceat(shared, first) / (segments.stop - first)
+        restored = self.ratios.restored_probes().sub(
+            Ratios.of(correction, self.study.runner).restored_probes(), fill_value=0
+        )
+        shared = range_means(restored.apply(np.sign), np.c_[first, segments.stop])
         flags[np.abs(shared) > 0.5] = np.sign(shared)[np.abs(shared) > 0.5, None]
         score = scoring.score(centroids, flags)
         label = scoring.reference_label(flags, score >= method.outlier)

@@ -14,7 +14,7 @@ from gpucnv.kernels.mosaics import Bins, bin_alleles, scan_bins
 from gpucnv.kernels.scales import to_log2, to_working
 from gpucnv.kernels.spread import densest_half, robust_sd, steps
 from gpucnv.methods.steps import ENDS, Study, ends_of
-from gpucnv.store.arrays import read_array
+from gpucnv.store.arrays import read_array, spans
 from gpucnv.store.blocks import Arrays, take
 from gpucnv.store.layout import HALO, Block, Layout, pad, padded_length
 from gpucnv.store.model import Correction
@@ -23,6 +23,7 @@ from gpucnv.store.model import Correction
 LEAST_BASES, _LEAST_PROBES, _LEAST_BINS = 2_000_000, 20, 3
 _FRACTIONS = np.array([0.15, 0.3, 0.55, 1], np.float32)
 _PENALTY = 12.0
+_BINS_AT_ONCE = 1 << 19
 # A sample's own wave keeps its course for about this many probes.
 _WAVE_PROBES = 256
 
@@ -73,9 +74,9 @@ def scan_for_long_events(study: Study, platform: Platform) -> pd.DataFrame:
         shape, chunks = (2, *correction.bins.shape), (2, *correction.bins.chunks)
         alleles = step.array("alleles", shape, ("term", "bin", "sample"), np.float32, chunks)
         runner.map_blocks(partial(_bin_block, correction, alleles), layout.blocks(), step.part("alleles"))
-    found = runner.map_blocks(
-        partial(_scan_samples, correction, platform, alleles), layout.sample_tiles(), step
-    )
+    width = min(layout.tile_width, 1 << max(_BINS_AT_ONCE // len(bin_contigs(layout)), 1).bit_length() - 1)
+    work = partial(_scan_samples, correction, platform, alleles, width)
+    found = runner.map_blocks(work, spans(layout.n_samples, width), step)
     events = _best_apart(found.table("events"))
     events = _to_chromosome_ends(
         events.assign(**{end: events[end] * layout.bin_probes for end in ENDS}), layout
@@ -102,7 +103,7 @@ def _bin_block(correction: Correction, target: zarr.Array, block: Block) -> Arra
 
 
 def _scan_samples(
-    correction: Correction, platform: Platform, alleles: zarr.Array | None, columns: slice
+    correction: Correction, platform: Platform, alleles: zarr.Array | None, width: int, columns: slice
 ) -> Arrays:
     """Each kind of event's intervals, in bins."""
     layout, contig = correction.layout, bin_contigs(correction.layout)
@@ -118,10 +119,9 @@ def _scan_samples(
     variance = level_variance(level, correction.main.waviness[columns], layout)
     height = padded_length(len(level))
     per_bin = (
-        pad(pad(each, height), layout.tile_width, axis=1)
-        for each in (level - densest_half(level)[0], *(sums * usable))
+        pad(pad(each, height), width, axis=1) for each in (level - densest_half(level)[0], *(sums * usable))
     )
-    bins = Bins(*per_bin, *(pad(each.astype(np.float32), layout.tile_width) for each in (variance, noise)))
+    bins = Bins(*per_bin, *(pad(each.astype(np.float32), width) for each in (variance, noise)))
 
     directions = np.repeat([-1, 1], len(_FRACTIONS))
     shifts = np.concatenate(

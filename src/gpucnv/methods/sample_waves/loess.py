@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucnv.formats.bed import read_bed
+from gpucnv.genome.intervals import merge_rows
 from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.loess import tile_for
 from gpucnv.kernels.masked_waves import Limits, masked_wave
@@ -74,10 +75,8 @@ class Loess(Waves):
         known = np.zeros(cohort.n_probes, bool)
         if self.known is not None:
             first, stop = cohort.row_ranges(read_bed(Path(self.known), cohort))
-            edges = np.zeros(cohort.n_probes + 1, np.int32)
-            for rows, change in ((first, 1), (stop, -1)):
-                np.add.at(edges, rows[stop - first > 1], change)
-            known = edges.cumsum()[:-1] > 0
+            for low, high in merge_rows(np.c_[first, stop][stop - first > 1]):
+                known[low:high] = True
         return known
 
     def _correct_strip(self, centred: Centred, known: NDArray, window: int, strip: Strip) -> Arrays:

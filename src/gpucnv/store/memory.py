@@ -1,0 +1,80 @@
+"""The memory that a run may take, and how it is shared between the run's tables and its blocks.
+
+Blocks have the same size under any limit, so the limit never changes a result. It decides how many are
+worked on at once, and whether the run can go ahead at all.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from gpucnv.errors import GpucnvError
+
+MIB, GIB = 1 << 20, 1 << 30
+DEFAULT = 2 * GIB
+# Python with its libraries and compiled kernels, and the work on one block.
+PROGRAM, BLOCK = 650 * MIB, 250 * MIB
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*([MGT])(?:I?B)?")
+_UNITS = {"M": MIB, "G": GIB, "T": 1 << 40}
+
+
+@dataclass
+class _Account:
+    """`held` has the bytes that the run keeps between blocks, by what they are for."""
+
+    limit: int = DEFAULT
+    block: int = BLOCK
+    held: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def for_blocks(self) -> int:
+        return self.limit - PROGRAM - sum(self.held.values())
+
+
+_account: ContextVar[_Account | None] = ContextVar("memory", default=None)
+
+
+@contextmanager
+def limited(memory: str | int | None) -> Iterator[None]:
+    """Work within a size such as "2G", or so many bytes. None keeps the limit that there is."""
+    token = _account.set(_Account(budget() if memory is None else _bytes(memory)))
+    try:
+        yield
+    finally:
+        _account.reset(token)
+
+
+def budget() -> int:
+    """In bytes, for the whole process."""
+    return (_account.get() or _Account()).limit
+
+
+def blocks_at_once() -> int:
+    account = _account.get() or _Account()
+    return max(account.for_blocks // account.block, 1)
+
+
+def require(size: int, what: str, block: int = BLOCK) -> None:
+    """Set aside so many bytes for the rest of the run, whose blocks may each need `block` bytes."""
+    account = _account.get() or _Account()
+    account.held[what], account.block = size, max(block, account.block)
+    if (short := account.block - account.for_blocks) > 0:
+        raise GpucnvError(
+            f"With {what}, the run needs about {as_size(account.limit + short)} of memory, and may take "
+            f"{as_size(account.limit)}. Give --memory {math.ceil((account.limit + short) / GIB)}G."
+        )
+
+
+def as_size(size: float) -> str:
+    return f"{math.ceil(10 * size / GIB) / 10:,.1f} GiB" if size >= GIB else f"{math.ceil(size / MIB)} MiB"
+
+
+def _bytes(memory: str | int) -> int:
+    if match := _SIZE.fullmatch(str(memory).strip().upper()):
+        return int(float(match[1]) * _UNITS[match[2]])
+    if isinstance(memory, int) and memory >= MIB:
+        return memory
+    raise GpucnvError(f"memory is {memory!r}. Give a size with its unit, such as 2G or 1500M.")
