@@ -9,6 +9,10 @@ from benchmarks.setting import keep_to_cores
 # Speed goes first: a command's peak memory is never reported as less than that of the process starting it.
 SECTIONS = {
     "speed": ("speed", "measure"),
+    "scale": ("scale", "cohorts"),
+    "memory": ("scale", "methods"),
+    "device": ("device", "targets"),
+    "commands": ("commands", "every_command"),
     "reading": ("files", "reading"),
     "export": ("files", "exporting"),
     "regions": ("population", "regions"),
@@ -42,6 +46,7 @@ def main():
     parser.add_argument("--platforms", nargs="+", choices=PLATFORMS, default=PLATFORMS)
     parser.add_argument("--cores", type=int, default=2, help="that each program may use (default: 2)")
     parser.add_argument("--peer-samples", type=int, default=4, help="that DNAcopy is timed on; 0 skips it")
+    parser.add_argument("--shrink", type=int, default=1, help="divides the probes of device, for a trial")
     options = parser.parse_args()
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"unknown section {unknown[0]}: choose from {', '.join(SECTIONS)}")

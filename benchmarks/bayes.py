@@ -38,11 +38,18 @@ PAPER_SERIES = {
 }
 
 
+def windows_a_second(seed):
+    values, method = _timed_windows(seed), Bayes(chains=1, sweeps=SWEEPS, warmup=100)
+    return WINDOWS / _median_seconds(lambda: gpucnv.segment(values, method, events=1))
+
+
+def _timed_windows(seed):
+    return paper_series(1000, 0.4, [(200, 50, 1.5)], seed, WINDOWS)
+
+
 def speed(options):
-    values = paper_series(1000, 0.4, [(200, 50, 1.5)], options.seeds[0], WINDOWS)
-    method, cores = Bayes(chains=1, sweeps=SWEEPS, warmup=100), len(os.sched_getaffinity(0))
-    ours = WINDOWS / _median_seconds(lambda: gpucnv.segment(values, method, events=1))
-    some = np.ascontiguousarray(values[:, :PLAIN_WINDOWS].T)
+    ours, cores = windows_a_second(options.seeds[0]), len(os.sched_getaffinity(0))
+    some = np.ascontiguousarray(_timed_windows(options.seeds[0])[:, :PLAIN_WINDOWS].T)
     plain = PLAIN_WINDOWS / _median_seconds(lambda: sample_one_event(some, SWEEPS, 2, 1, 0.16))
     print(
         f"Windows a second: {ours:,.0f}; NumPy on one core {plain:,.0f}; {ours / cores / plain:.1f}× per core"

@@ -14,7 +14,7 @@ from planted import Planted
 
 import gpucnv
 from gpucnv.store import device
-from gpucnv.store.layout import padded_width
+from gpucnv.store.layout import LEAST_TILE, padded_width
 
 JITTED = type(jax.jit(abs))
 SAMPLES, MOST_SHAPES = 30, 6
@@ -113,6 +113,22 @@ def test_no_loop_steps_probe_by_probe_or_sample_by_sample(outermost):
     per_sample = SAMPLES, padded_width(SAMPLES)
     assert len(loops) > 10
     assert [(name, length) for name, length in loops if length > MOST_STEPS or length in per_sample] == []
+
+
+def test_a_tile_is_sent_to_the_device_once_in_each_pass(calls):
+    later = {"corrected_log2", "channel_flags", "scores_at", "window_evidence", "shape_sums"}
+    sent = {
+        kernel.__name__: max(
+            np.size(leaf) * (not isinstance(leaf, jax.Array))
+            for key, arguments in shapes.items()
+            if key is not None
+            for leaf in jax.tree.leaves(arguments)
+        )
+        for kernel, shapes in calls.items()
+        if kernel.__name__ in later
+    }
+    assert sent.keys() == later
+    assert max(sent.values()) < LEAST_TILE * SAMPLES / 2, sent
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="JAX has a GPU here")

@@ -13,6 +13,12 @@ from gpucnv.kernels.waves import own_wave
 _WIDEST = 1.2
 
 
+@jax.jit
+def less_centres(values: jax.Array, centre: jax.Array, stretch: jax.Array) -> jax.Array:
+    """(probes, samples) values against each sample's centre; NaN in the rows that are in no stretch."""
+    return jnp.where(stretch[:, None] < 0, jnp.nan, values - centre)
+
+
 @partial(jax.jit, static_argnames=("depth", "bin_probes"))
 def corrected_log2(
     centred: jax.Array,

@@ -90,6 +90,19 @@ own_intervals = jax.jit(best_intervals)
 
 
 @jax.jit
+def channel_flags(loss: jax.Array, gain: jax.Array, extreme: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """From what lies in each channel's intervals: a byte of three flags, and what a loss or gain claims."""
+    bits = (each.astype(jnp.uint8) << bit for bit, each in enumerate((loss, gain, extreme)))
+    return next(bits) | next(bits) | next(bits), loss | gain
+
+
+@jax.jit
+def scores_at(cells: jax.Array, scores: list[jax.Array]) -> list[jax.Array]:
+    """Each channel's scores at some flat indices, so that the rest need not leave the device."""
+    return [each.ravel()[cells] for each in scores]
+
+
+@jax.jit
 def window_evidence(score: jax.Array, claimed: jax.Array, trusted: jax.Array, shares: jax.Array) -> jax.Array:
     """The cohort's evidence in one direction: (shares, widths, probes).
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucnv.kernels.correction import corrected_log2
+from gpucnv.kernels.correction import corrected_log2, less_centres
 from gpucnv.kernels.scales import working_signal
 from gpucnv.methods.cohort_waves.baselines import ProbeFit
 from gpucnv.methods.cohort_waves.probes import fit_probes
@@ -47,18 +48,21 @@ class Corrector:
             # Where one tile holds all samples, it is read once and serves as the panel too.
             single = len(layout.sample_tiles()) == 1
             chosen = np.arange(layout.n_samples) if single else self.panel
-            of_panel = self._read(block, slice(None) if single else chosen, padded_width(len(chosen)))
-            fits = [self._fit(tile, of_panel, chosen, np.isin(chosen, self.panel)) for tile in tiles]
+            of_panel = self._centred(
+                block, tiles, slice(None) if single else chosen, padded_width(len(chosen))
+            )
+            fitted = np.isin(chosen, self.panel)
+            fits = [self._fit(*each, chosen, fitted) for each in zip(tiles, of_panel, strict=True)]
             self._store_probes(block, tiles, fits)
             of_all = of_panel if single else None
 
         assert self.correction.bins is not None
         size = layout.bin_probes
         for columns in layout.sample_tiles():
-            values = self._read(block, columns, layout.tile_width) if of_all is None else of_all
+            centred = of_all or self._centred(block, tiles, columns, layout.tile_width)
             log2 = np.full((block.height, columns.stop - columns.start), np.nan, np.float32)
             bins = np.full((-(-block.height // size), log2.shape[1]), np.nan, np.float32)
-            for tile, fit in zip(tiles, fits, strict=True):
+            for tile, fit, values in zip(tiles, fits, centred, strict=True):
                 corrected, means = (
                     each[:, : log2.shape[1]] for each in self._apply(tile, fit, values, columns)
                 )
@@ -70,16 +74,23 @@ class Corrector:
             self.correction.bins[first : first + len(bins), columns] = bins
         return {}
 
-    def _read(self, block: Block, columns: slice | NDArray, width: int) -> NDArray:
-        raw = block.read(self.cohort.signal, columns, width)
-        return working_signal(raw, pad(self.correction.library[columns], width), self.correction.depth)
+    def _centred(
+        self, block: Block, tiles: list[Tile], columns: slice | NDArray, width: int
+    ) -> list[jax.Array]:
+        """Each tile's values, which stay on the device from here on."""
+        correction, raw = self.correction, block.read(self.cohort.signal, columns, width)
+        values = working_signal(raw, pad(correction.library[columns], width), correction.depth)
+        return [
+            less_centres(
+                values[tile.view], pad(correction.baselines[tile.kind].centre[columns], width), tile.stretch
+            )
+            for tile in tiles
+        ]
 
     def _fit(
-        self, tile: Tile, values: NDArray, samples: NDArray[np.int64], fitted: NDArray[np.bool_]
+        self, tile: Tile, centred: jax.Array, samples: NDArray[np.int64], fitted: NDArray[np.bool_]
     ) -> ProbeFit:
-        baseline = self.correction.baselines[tile.kind]
-        centred = tile.cut(values) - pad(baseline.centre[samples], values.shape[1])
-        design = baseline.design(samples, fitted)
+        design = self.correction.baselines[tile.kind].design(samples, fitted)
         return fit_probes(centred, design, self.correction.depth, len(centred))
 
     def _stored_fits(self, block: Block, tiles: list[Tile]) -> list[ProbeFit]:
@@ -90,11 +101,10 @@ class Corrector:
         )
         return [(coefficients[tile.view], tile.cut(noise)) for tile in tiles]
 
-    def _apply(self, tile: Tile, fit: ProbeFit, values: NDArray, columns: slice) -> list[NDArray]:
+    def _apply(self, tile: Tile, fit: ProbeFit, centred: jax.Array, columns: slice) -> list[NDArray]:
         baseline = self.correction.baselines[tile.kind]
-        per_sample = baseline.centre, baseline.terms, baseline.noise, baseline.waviness
-        centre, *rest = (self.correction.layout.across(each, columns) for each in per_sample)
-        centred = tile.cut(values) - centre
+        per_sample = baseline.terms, baseline.noise, baseline.waviness
+        rest = (self.correction.layout.across(each, columns) for each in per_sample)
         fixed = self.largest_wave, self.correction.depth, self.correction.layout.bin_probes
         return list(map(np.asarray, corrected_log2(centred, *fit, tile.stretch, *rest, *fixed)))
 

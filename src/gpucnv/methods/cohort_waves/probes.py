@@ -1,6 +1,7 @@
 """Fitting probes on the panel."""
 
 import zlib
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,7 @@ def by_lot(cohort: Cohort, chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
     return samples[np.argsort([zlib.crc32(name.encode()) for name in cohort.samples["sample"].iloc[samples]])]
 
 
-def fit_probes(centred: NDArray, design: Design, depth: bool, height: int) -> tuple[NDArray, NDArray]:
+def fit_probes(centred: Any, design: Design, depth: bool, height: int) -> tuple[NDArray, NDArray]:
     """The coefficients and noise of (probes, panel) values; NaN noise where a probe tells nothing."""
     centred = pad(centred, len(design.noise), axis=1)
     coefficients, noise = in_batches(fit_rows, height, (centred,), design)
@@ -34,6 +35,6 @@ def fit_probes(centred: NDArray, design: Design, depth: bool, height: int) -> tu
     coefficients[:, FIRST_FACTOR:] *= np.minimum(_NOISY_PROBE / noise, 1)[:, None] ** 2
     if depth:
         # Where nobody has reads the bin is unmappable, not deleted.
-        reads = (centred > NO_READS) & np.isfinite(design.noise)
+        reads = (np.asarray(centred) > NO_READS) & np.isfinite(design.noise)
         noise = np.where(reads.any(axis=1), noise, np.nan)
     return coefficients, noise

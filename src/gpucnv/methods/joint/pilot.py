@@ -62,8 +62,8 @@ def _observe(scanner: Scanner, block: Block) -> Arrays:
 
     def counted(look: Look) -> Look:
         # A lone claimed probe is as likely wild as a CNV, and leaving it out would hide the tail.
-        in_run = look.claimed & (np.roll(look.claimed, 1, axis=0) | np.roll(look.claimed, -1, axis=0))
-        own = look.tile.own
+        claimed, own = np.asarray(look.claimed), look.tile.own
+        in_run = claimed & (np.roll(claimed, 1, axis=0) | np.roll(claimed, -1, axis=0))
         histogram[...] += count_sides(np.asarray(look.z)[own][~in_run[own] & look.trusted])
         return look
 

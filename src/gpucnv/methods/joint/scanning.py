@@ -16,7 +16,7 @@ from gpucnv.kernels.alleles import ProbeAlleles, SampleAlleles, single_copy_rati
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.scales import response
 from gpucnv.methods.joint.peaks import find_peaks
-from gpucnv.store.blocks import Arrays, take
+from gpucnv.store.blocks import Arrays, in_batches, take
 from gpucnv.store.layout import Block, Tile
 from gpucnv.store.model import Correction
 
@@ -25,6 +25,7 @@ LOSS, GAIN, EXTREME = range(3)
 # Segments are only candidates, so the bar is low: genotyping decides.
 LEAST_PENALTY = 9.0
 CLEAR_SCORE = 20
+_CELLS_AT_ONCE = 1 << 12
 # The cohort scan tries two shares of carriers: about two people, within these bounds, and many.
 _RARE_SHARES, _COMMON_SHARE = (0.003, 0.05), 0.2
 
@@ -51,7 +52,7 @@ class Look(NamedTuple):
     tile: Tile
     segments: pd.DataFrame
     z: jax.Array
-    claimed: NDArray[np.bool_]
+    claimed: jax.Array
     trusted: NDArray[np.bool_]
     probe_noise: NDArray[np.float32]
     sums: scan.CohortSums
@@ -106,23 +107,24 @@ class Scanner:
                 rows = take(Rows(log2, probe_noise, weight, baf, of_probes), tile.view)
                 yield _View(tile, columns, rows._replace(noise=tile.cut(probe_noise)))
 
-    def _own(self, view: _View) -> tuple[pd.DataFrame, list[jax.Array], list[NDArray], jax.Array]:
-        """The segments; by channel, the scores and what lies in a segment; and the standardised values."""
+    def _own(self, view: _View) -> tuple[pd.DataFrame, list[jax.Array], jax.Array, jax.Array]:
+        """The segments, the scores by channel, what lies in a loss or gain, and standardised values."""
         tile, columns, rows = view
         *scores, z = self.scores(rows, tile.kind, columns)
-        inside = [np.asarray(scan.own_intervals(score, tile.stretch, self.penalty)) for score in scores]
-        segments = [
-            _segments(tile, columns.start, inside[channel], np.asarray(score), rows.log2, channel)
-            for channel, score in enumerate(scores)
-        ]
-        return pd.concat(segments), scores, inside, z
+        bits, claimed = scan.channel_flags(
+            *(scan.own_intervals(each, tile.stretch, self.penalty) for each in scores)
+        )
+        flags = np.asarray(bits)
+        cells = np.flatnonzero(flags[tile.own] > 0) + tile.own.start * flags.shape[1]
+        segments = []
+        for channel, score in enumerate(in_batches(scan.scores_at, _CELLS_AT_ONCE, (cells,), scores)):
+            inside = flags.ravel()[cells] >> channel & 1 > 0
+            segments.append(_segments(tile, columns.start, cells[inside], score[inside], rows.log2, channel))
+        return pd.concat(segments), scores, claimed, z
 
     def _look(self, view: _View) -> Look:
-        correction, (segments, scores, inside, z) = self.correction, self._own(view)
-        claimed, trusted = (
-            inside[LOSS] | inside[GAIN],
-            correction.layout.across(correction.passed, view.columns, fill=False),
-        )
+        correction, (segments, scores, claimed, z) = self.correction, self._own(view)
+        trusted = correction.layout.across(correction.passed, view.columns, fill=False)
         shares = np.array([np.clip(2 / correction.passed.sum(), *_RARE_SHARES), _COMMON_SHARE], np.float32)
         evidence = [
             scan.window_evidence(scores[channel], claimed, trusted, shares) for channel in (LOSS, GAIN)
@@ -150,12 +152,12 @@ def _no_segments() -> pd.DataFrame:
 
 
 def _segments(
-    tile: Tile, first_sample: int, inside: NDArray, score: NDArray, log2: NDArray, channel: int
+    tile: Tile, first_sample: int, cells: NDArray, score: NDArray, log2: NDArray, channel: int
 ) -> pd.DataFrame:
-    """The runs of flagged probes among a tile's own rows, less any missing values at their ends."""
-    row, column = np.divmod(np.flatnonzero(inside[tile.own]), inside.shape[1])
+    """The runs of these flat indices, which have these scores, less any missing values at their ends."""
+    row, column = np.divmod(cells, log2.shape[1])
     order = np.argsort(column, kind="stable")
-    row, column = row[order] + tile.own.start, column[order]
+    row, column = row[order], column[order]
     steps = np.diff([row - np.arange(len(row)), column, tile.stretch[row]], prepend=-1)
     run = np.cumsum(steps.any(axis=0))
     present = ~np.isnan(log2[row, column])
@@ -169,7 +171,7 @@ def _segments(
             "stop": origin + row[ends] + 1,
             "channel": np.full(len(starts), channel),
             "probes": ends - starts + 1,
-            "score": np.add.reduceat(score[row, column], starts, dtype=float),
+            "score": np.add.reduceat(score[order][present], starts, dtype=float),
             "total": np.add.reduceat(log2[row, column], starts, dtype=float),
         }
     )
