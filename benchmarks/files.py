@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from benchmarks.setting import scratch
@@ -29,6 +30,14 @@ def reading(options):
             f"{megabytes / cost.seconds:.0f} MB/s, {cost.gibibytes:.2f} GiB, "
             f"{cost.seconds / tenth.seconds:.1f}× the time of a tenth, {plain / cost.seconds:.1f}× pandas"
         )
+
+
+def longest(options):
+    print("gpucnv import as a whole process; it needs 12 GB of disk")
+    for label, (write, *shape) in LONGEST.items():
+        with scratch() as folder:
+            _apart(write, folder, *shape, np.random.default_rng(options.seeds[0]))
+            print(f"{label}, {shape[0]:,} × {shape[1]:,}: {command_cost('import', folder).gibibytes:.2f} GiB")
 
 
 def exporting(options):
@@ -122,6 +131,45 @@ def _per_sample(folder, n_probes, n_samples, rng):
         _write(folder / f"{number}.txt", [probes | _fields(n_probes, rng, f"s{number}.")])
 
 
+def _tiled(numbers, n_probes):
+    """A probe every 70 bases of 22 chromosomes, named as NimbleGen does."""
+    chrom, index = np.divmod(numbers, n_probes // 22 + 1)
+    chrom, pos = chrom + 1, 70 * index + 1
+    digits = [pc.utf8_lpad(pa.array(each).cast(pa.string()), n, "0") for each, n in ((chrom, 2), (pos, 9))]
+    names = pc.binary_join_element_wise("CHR", digits[0], "FS", digits[1], "")
+    return {"probe": names, "chrom": chrom, "start": pos, "end": pos + 50}
+
+
+def _tiling(path, samples, n_probes, rng, shuffled, columns=("probe", "chrom", "start", "end")):
+    def part(numbers):
+        probes = _tiled(numbers, n_probes)
+        return {name: probes[name] for name in columns} | {s: _signal(len(numbers), rng) for s in samples}
+
+    order = rng.permutation(n_probes) if shuffled else np.arange(n_probes)
+    _write(path, map(part, np.array_split(order, n_probes // 10**6 + 1)))
+
+
+def _one_tiling(folder, n_probes, n_samples, rng, **layout):
+    _tiling(folder / "wide.txt", [f"s{number}" for number in range(n_samples)], n_probes, rng, **layout)
+
+
+def _tiling_each(folder, n_probes, n_samples, rng, **layout):
+    for number in range(n_samples):
+        _tiling(folder / f"{number}.txt", [f"s{number}"], n_probes, rng, **layout)
+
+
+def _mapped_tiling(folder, n_probes, n_samples, rng):
+    _one_tiling(folder, n_probes, n_samples, rng, shuffled=True, columns=["probe"])
+    _tiling(folder / "map.txt", [], n_probes, rng, shuffled=True)
+
+
+LONGEST = {
+    "wide, in genome order": (partial(_one_tiling, shuffled=False), 42_000_000, 3),
+    "wide, shuffled": (partial(_one_tiling, shuffled=True), 42_000_000, 3),
+    "a file per sample, each in its own order": (partial(_tiling_each, shuffled=True), 42_000_000, 3),
+    "wide, with a map in another order": (_mapped_tiling, 42_000_000, 3),
+    "very wide": (_wide, 2_000, 50_000),
+}
 # The probes and samples of each shape, and of a tenth of it.
 SHAPES = {
     "long, by sample": (partial(_long, by_sample=True), (700_000, 40), (700_000, 4)),

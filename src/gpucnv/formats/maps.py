@@ -3,14 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import zarr
 
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.frames import columns_of
 from gpucnv.formats.headings import PROBE
-from gpucnv.formats.probe_rows import ProbeRows, open_probe_table, probe_columns
-from gpucnv.formats.probes import place
+from gpucnv.formats.probe_rows import ProbeColumns, ProbeRows, open_probe_table, probe_columns
+from gpucnv.formats.probes import pair, place
 from gpucnv.formats.table import Table
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.store.arrays import PathLike
@@ -29,7 +29,11 @@ def open_map(source: ProbeMap) -> Table:
 
 
 def read_probes(
-    table: Table, need_positions: bool, one_based: bool = False, wanted: pd.Series | None = None
+    table: Table,
+    need_positions: bool,
+    one_based: bool = False,
+    wanted: pd.Series | None = None,
+    scratch: Path | None = None,
 ) -> pd.DataFrame:
     """Whichever of ``probe chrom start end control gc pfb`` a table has.
 
@@ -38,11 +42,18 @@ def read_probes(
     columns = probe_columns(table, need_positions=need_positions)
     names = [at for at in dict.fromkeys(map(table.find, PROBE)) if at is not None]
     if wanted is not None and len(names) > 1:
-        blocks = [block.text for block in columns_of(table, names, [], []).blocks()]
-        listed = [pd.concat([text.to_pandas() for text in column]) for column in zip(*blocks, strict=True)]
-        matches = dict(zip(names, (wanted.isin(column).sum() for column in listed), strict=False))
-        columns = replace(columns, name=max(names, key=lambda at: matches.get(at, 0)))
-    rows = ProbeRows(table, columns, one_based)
+        counts = [_count_listed(wanted, table, at, scratch) for at in names]
+        columns = replace(columns, name=names[np.argmax(counts)])
+    return _read(table, columns, one_based, scratch)
+
+
+def _count_listed(wanted: pd.Series, table: Table, column: int, scratch: Path | None) -> int:
+    listed = _read(table, ProbeColumns(column), False, scratch)
+    return int((pair(wanted.to_frame("probe"), listed, repeats=False) >= 0).sum())
+
+
+def _read(table: Table, columns: ProbeColumns, one_based: bool, scratch: Path | None) -> pd.DataFrame:
+    rows = ProbeRows(table, columns, one_based, scratch=scratch)
     for block in rows.blocks():
         rows.keep(block)
     return rows.probes()
@@ -54,6 +65,7 @@ def read_map(source: ProbeMap, one_based: bool, build: str | None, sex_chromosom
     if probes.empty:
         raise GpucnvError(f"{table.path} has no probe with a chromosome and a position. Check those columns.")
     start, end = (
-        zarr.create_array({}, data=probes[name].to_numpy(), compressors=None) for name in ("start", "end")
+        zarr.create_array({}, data=probes[name].to_numpy(np.int64), compressors=None)
+        for name in ("start", "end")
     )
     return Probes(find_contigs(probes["chrom"]), build, sex_chromosomes, start, end)

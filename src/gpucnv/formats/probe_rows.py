@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 from gpucnv.formats.cells import SUMMARY_ROWS, is_summary
 from gpucnv.formats.frames import Frame, columns_of
 from gpucnv.formats.headings import CHROM, CONTROL, END, GC, PFB, PLACE, POS, PROBE, START, file_type
+from gpucnv.formats.names import TEXT, matching, parts
+from gpucnv.formats.probe_lists import ProbeList
 from gpucnv.formats.probes import intervals
 from gpucnv.formats.streaming import Block, check_ending
 from gpucnv.formats.table import Table, open_table
@@ -88,9 +90,33 @@ class RecentProbes:
     def frame(self, probes: pa.Table) -> pd.DataFrame:
         last, frame = self._last
         if not probes.equals(last):
-            frame = probes.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
+            frame = _to_pandas(probes)
             self._last = probes, frame
         return frame
+
+
+class KeptProbes:
+    """A file's probes as they are read. They become a `ProbeList` once they outgrow a part."""
+
+    def __init__(self, scratch: Path | None) -> None:
+        self._list, self._waiting, self._count = ProbeList(scratch), list[pa.Table](), 0
+
+    def add(self, probes: pa.Table) -> None:
+        self._waiting.append(probes)
+        self._count += len(probes)
+        if len(parts(self._count - len(self._list))) > 1:
+            self._list.add(_to_pandas(self._pop()))
+
+    def frame(self, recent: RecentProbes | None = None) -> pd.DataFrame:
+        if not self._list:
+            return (recent or RecentProbes()).frame(self._pop())
+        if self._waiting:
+            self._list.add(_to_pandas(self._pop()))
+        return self._list.frame()
+
+    def _pop(self) -> pa.Table:
+        waiting, self._waiting = self._waiting, []
+        return pa.concat_tables(waiting)
 
 
 class ProbeRows:
@@ -106,10 +132,11 @@ class ProbeRows:
         one_based: bool,
         numbers: Sequence[int] = (),
         label: int | None = None,
+        scratch: Path | None = None,
     ) -> None:
         self.notes: list[str] = []
         self.ends_in_break = True
-        self._columns, self._kept = columns, list[pa.Table]()
+        self._columns, self._kept = columns, KeptProbes(scratch)
         self._one_based = one_based if columns.one_based is None else columns.one_based
         text = {"probe": columns.name, "chrom": columns.chrom, "place": columns.place}
         text |= {"control": columns.control, "label": label}
@@ -156,12 +183,12 @@ class ProbeRows:
 
     def keep(self, block: Block, rows: np.ndarray | None = None) -> None:
         described = pa.table(self.describe(block))
-        self._kept.append(described if rows is None else described.take(rows))
+        self._kept.add(described if rows is None else described.take(rows))
 
     def probes(self, recent: RecentProbes | None = None) -> pd.DataFrame:
-        probes = (recent or RecentProbes()).frame(pa.concat_tables(self._kept))
+        probes = self._kept.frame(recent)
         unheaded = "probe" in self._text and not self.reader.table.columns[self._text["probe"]]
-        if unheaded and "start" in probes and probes["probe"].str.fullmatch(r"\d*").all():
+        if unheaded and "start" in probes and all(map(np.all, matching(probes["probe"], r"\d*$"))):
             return probes.drop(columns="probe")  # Row numbers, as R and pandas write them, are no names.
         return probes
 
@@ -173,6 +200,10 @@ class ProbeRows:
                 if is_summary(label) and not np.isnan(block.positions[row]).any():
                     problem = f"'{label}' sums up other rows, and is no probe. Delete it."
                     raise self.reader.error(block, row, problem)
+
+
+def _to_pandas(probes: pa.Table) -> pd.DataFrame:
+    return probes.to_pandas(types_mapper={pa.string(): TEXT}.get)
 
 
 def _split_places(places: pa.Array) -> tuple[pa.Array, np.ndarray]:

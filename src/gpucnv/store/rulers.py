@@ -176,6 +176,7 @@ def kinds_of_intervals(
 
 def find_contigs(chrom: pd.Series) -> tuple[Contig, ...]:
     """From the chromosomes of probes in genome order."""
-    codes, names = pd.factorize(chrom)
-    edges = [0, *(np.flatnonzero(np.diff(codes)) + 1).tolist(), len(codes)]
-    return tuple(Contig(str(name), *rows) for name, rows in zip(names, pairwise(edges), strict=True))
+    listed = chrom.astype("category").cat
+    codes, names = listed.codes.to_numpy(), listed.categories
+    edges = [0, *(np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist(), len(codes)]
+    return tuple(Contig(str(names[codes[first]]), first, stop) for first, stop in pairwise(edges))

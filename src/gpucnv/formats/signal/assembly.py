@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.formats.names import matching
 from gpucnv.formats.probes import count_repeated_names, place
 from gpucnv.formats.sheets import Samples
 from gpucnv.formats.signal.scales import check_scale, stored_baf, stored_signal
@@ -29,11 +31,13 @@ from gpucnv.store.rulers import find_contigs
 from gpucnv.store.samples import report_with_sheet
 from gpucnv.store.threads import on_cores
 
-Fetch = Callable[[NDArray[np.intp], slice], NDArray[np.float32]]
+Fetch = Callable[[NDArray[np.int32], slice], NDArray[np.float32]]
 
 # Values fetched at once. Fetching rows that are out of order costs a pass over all of them.
 SLAB_VALUES = 1 << 23
 _SLABS_AT_ONCE = 2
+# The indices of a row weigh as much as so many values.
+_LEAST_WIDTH = 8
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Input:
     """What was read, in its own order. `signal` and `baf` give the values at any rows of some columns.
 
     `files` has the samples whose own file is named otherwise, by that name: PennCNV's calls use it.
-    `counts` are of probes, and `formats` counts the files of each.
+    `counts` are of probes, and `formats` counts the files of each. Names may wait in `scratch`.
     """
 
     label: str
@@ -55,6 +59,7 @@ class Input:
     files: dict[str, str] = field(default_factory=dict)
     formats: dict[str, int] = field(default_factory=dict)
     invert: bool = False
+    scratch: Path | None = None
 
 
 def check_options(signal: str | None, build: str | None, sex_chromosomes: SexChromosomes) -> None:
@@ -73,15 +78,17 @@ def assemble(
     store: PathLike | None,
     progress: Progress | None = None,
 ) -> Cohort:
-    probes, input_rows = place(source.probes)
+    probes, input_rows = place(source.probes, source.scratch)
     if not len(probes):
         raise GpucnvError(
             f"{source.label} has no probe with a chromosome and a position. Check those columns."
         )
     if source.invert and source.scale == "depth":
         raise GpucnvError(f"{source.label} holds depth, which has no reference to swap. Leave out --invert.")
-    reach = probes.groupby("chrom", observed=True)["end"].max().to_dict()
-    if sex_chromosomes is None and (doubt := doubt_about_numbers(reach, build)):  # type: ignore[arg-type]
+    reach = {
+        name: probes["end"].iloc[first:stop].max() for name, first, stop in find_contigs(probes["chrom"])
+    }
+    if sex_chromosomes is None and (doubt := doubt_about_numbers(reach, build)):
         raise GpucnvError(f"{source.label}: {doubt}")
     probes = _with_pfb(probes) if source.baf else probes.drop(columns="pfb", errors="ignore")
     samples, sheet_account = source.samples
@@ -97,6 +104,7 @@ def assemble(
         sex_chromosomes=sex_chromosomes,
         report=report_with_sheet(report, sheet_account) if sheet_account else report,
     )
+    del probes  # Its memory goes to the values.
     try:
         _fill(writer, source, input_rows, progress)
     except BaseException:
@@ -107,16 +115,16 @@ def assemble(
 
 def _with_pfb(probes: pd.DataFrame) -> pd.DataFrame:
     """As in PennCNV, 2 marks the probes that measure only intensity, which their names show."""
-    if "probe" not in probes or not (named := probes["probe"].str.match("cnv|CN_").to_numpy(bool)).any():
+    if "probe" not in probes or not (named := np.concatenate([*matching(probes["probe"], "cnv|CN_")])).any():
         return probes
-    return probes.assign(pfb=np.where(named, 2, probes.get("pfb", np.nan)))
+    return probes.assign(pfb=np.where(named, np.float32(2), probes.get("pfb", np.nan)))
 
 
 def _fill(
-    writer: CohortWriter, source: Input, input_rows: NDArray[np.intp], progress: Progress | None
+    writer: CohortWriter, source: Input, input_rows: NDArray[np.int32], progress: Progress | None
 ) -> None:
     height, width = writer.tile
-    slab_height = height * max(1, SLAB_VALUES // (height * width))
+    slab_height = height * max(1, SLAB_VALUES // (height * max(width, _LEAST_WIDTH)))
     slabs = list(product(spans(len(source.samples.table), width), spans(len(input_rows), slab_height)))
 
     def store(slab: tuple[slice, slice]) -> None:

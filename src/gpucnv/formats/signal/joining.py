@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.maps import read_probes
+from gpucnv.formats.names import parts
+from gpucnv.formats.probe_lists import stacked, taken
 from gpucnv.formats.probes import MIN_SHARED, UNPLACED, count_moved, count_repeated_names, pair
 from gpucnv.formats.signal.pieces import Piece
 from gpucnv.formats.signal.scales import check_baf, preview_rows, settle_scale
@@ -80,6 +83,7 @@ class Joiner:
         if not (
             self._previous and (piece.probes is self._previous[0] or piece.probes.equals(self._previous[0]))
         ):
+            self._previous = None  # Pairing needs its memory.
             _refuse_stacked_samples(piece)
             rows = self._unite(piece.probes, path, must_share=not len(known))
             self._previous = piece.probes, RowMap(self._scratch, rows)
@@ -95,6 +99,7 @@ class Joiner:
 
     def check_complete(self) -> None:
         """Refuse a cohort that lacks samples that a header promised, or most of a sample's probes."""
+        self._previous = None
         for promised, path in self._promised:
             if len(self.samples) < promised:
                 raise _lacks_samples(path, len(self.samples), promised)
@@ -128,7 +133,7 @@ class Joiner:
                 )
             check_baf(_preview(values), str(piece.path))
             same = piece.probes.equals(self.probes)
-            rows = np.arange(len(probes)) if same else self._pair(piece.probes, piece.path, must_share=True)
+            rows = _all_rows(self.probes) if same else self._pair(piece.probes, piece.path, must_share=True)
             self.baf.add(values, RowMap(self._scratch, rows), columns)
             samples[columns[columns >= 0]], probes[rows >= 0] = True, True
             unused["Samples"] = max(unused["Samples"], int((columns < 0).sum()))
@@ -140,7 +145,7 @@ class Joiner:
     def apply_map(self, table: Table, one_based: bool) -> None:
         """Take the probes' positions from a map."""
         names = self.probes.get("probe")
-        mapped = read_probes(table, True, one_based, wanted=names)
+        mapped = read_probes(table, True, one_based, wanted=names, scratch=self._scratch)
         if names is None or "probe" not in mapped:
             raise table.error(
                 "probes are looked up by name, but have none. Add a column 'probe' to each file."
@@ -153,20 +158,22 @@ class Joiner:
         if lacking.mean() > 1 - MIN_SHARED:
             raise GpucnvError(
                 f"{table.path} has only {found.sum():,} of the signal's {len(found):,} probes; it lacks "
-                f"{examples(names[lacking].head().tolist())}. Give the map of this array."
+                f"{examples(names.take(np.flatnonzero(lacking)[:5]).tolist())}. Give the map of this array."
             )
         moved = self.counts["moved_by_map"] = count_moved(self.probes, mapped, rows)
         self.counts["not_in_map"] = int(lacking.sum())
         self._notes += _counted(
             f"Probes that {table.path} moves from the signal's position, as another build would", moved
         )
-        placed = mapped.take(rows).reset_index(drop=True)
-        for name in self.probes.columns.intersection(["gc", "pfb"]).difference(placed.columns):
-            placed[name] = self.probes[name]
-        is_control = is_control | found & placed.get("control", False)
-        self.probes = placed.assign(
-            probe=names, start=placed["start"].where(found, UNPLACED), control=is_control
+        kept = self.probes.columns.intersection(["probe", "gc", "pfb"]).difference(
+            mapped.columns.drop("probe")
         )
+        self.probes = self.probes[kept]
+        placed = taken(mapped.drop(columns="probe"), rows, self._scratch)
+        del mapped, rows
+        is_control = is_control | found & placed.get("control", False)
+        placed = placed.assign(start=placed["start"].where(found, UNPLACED), control=is_control)
+        self.probes = placed.assign(**{name: self.probes[name] for name in kept})
 
     def _place_samples(self, piece: Piece) -> NDArray[np.intp]:
         """The cohort's column for each of the piece's samples."""
@@ -189,7 +196,7 @@ class Joiner:
         """Samples that were met before may come again only with other probes."""
         if not len(known):
             return
-        again = np.flatnonzero(row_map[np.arange(len(self.probes))] >= 0)
+        again = row_map.held()
         for part in self.signal.parts:
             is_near = part.least <= known.max() and part.most >= known.min()
             if is_near and (part.rows[again] >= 0).any() and len(both := np.intersect1d(part.columns, known)):
@@ -201,20 +208,21 @@ class Joiner:
 
     def _unite(self, probes: pd.DataFrame, path: Path, must_share: bool) -> NDArray[np.integer]:
         """The cohort's probes' rows in a further file, once the cohort has gained that file's new probes."""
-        if self._previous is None:
+        if not self.signal.parts:
             self.probes = probes
-            return np.arange(len(probes))
+            return _all_rows(probes)
         rows = self._pair(probes, path, must_share)
-        is_new = np.ones(len(probes), bool)
-        is_new[rows[rows >= 0]] = False
-        new = np.flatnonzero(is_new)
+        is_new = np.ones(len(probes) + 1, bool)  # The last stands for -1.
+        is_new[rows] = False
+        new = np.flatnonzero(is_new[:-1])
         if must_share:
             self._file_notes |= dict.fromkeys(_counted(f"Probes in {path} that earlier files lack", len(new)))
         if len(new):
             blanks = {name: blank for name, blank in _BLANKS.items() if name not in probes}
-            added = probes.take(new).assign(**blanks)[self.probes.columns]
-            self.probes = pd.concat([self.probes, added], ignore_index=True)
-        return np.concatenate([rows, new])
+            known = (self.probes.iloc[part] for part in parts(len(self.probes)))
+            added = (probes.take(new[part]).assign(**blanks)[self.probes.columns] for part in parts(len(new)))
+            self.probes = stacked(chain(known, added), self._scratch)
+        return np.concatenate([rows, new], dtype=np.int32)
 
     def _pair(self, probes: pd.DataFrame, path: Path, must_share: bool) -> NDArray[np.int32]:
         if not any(key in probes and key in self.probes for key in ("probe", "start")):
@@ -235,6 +243,10 @@ class Joiner:
         what = f"Probes that {path} puts elsewhere, and that keep their first position"
         self._file_notes |= dict.fromkeys(_counted(what, moved))
         return rows
+
+
+def _all_rows(probes: pd.DataFrame) -> NDArray[np.int32]:
+    return np.arange(len(probes), dtype=np.int32)
 
 
 def _refuse_stacked_samples(piece: Piece) -> None:

@@ -102,7 +102,8 @@ class Labelled:
             raise GpucnvError(
                 f"The BAF of {self.path} lies along {baf.dims}. Give it the signal's dimensions."
             )
-        probes = read_probes(Frame.of(self._probes(probe), "xarray object"), False, reading.one_based)
+        table = Frame.of(self._probes(probe), "xarray object")
+        probes = read_probes(table, False, reading.one_based, scratch=reading.scratch)
         values = [each and _Matrix(each, probe, sample) for each in (signal, baf)]
         scale = _SIGNALS[name] or self.attributes.get("signal_kind")
         names = self._samples(sample, signal.array.shape[signal.dims.index(sample)])

@@ -98,7 +98,7 @@ def _has_names(layout: Layout) -> bool:
 def _read(layout: Layout, reading: Reading, by_place: bool) -> Piece:
     """The rows are parked as numbers, and placed once the size of the matrix is known."""
     columns = [*layout.signal.values(), *list(layout.baf.values())[:1]]
-    rows = ProbeRows(layout.table, layout.probes, reading.one_based, columns, label=layout.sample)
+    rows = ProbeRows(layout.table, layout.probes, reading.one_based, columns, layout.sample, reading.scratch)
     record = np.dtype([("probe", np.int32), ("sample", np.int32), ("values", np.float32, (len(columns),))])
     probes, samples, parked = _Numbering(), _Numbering(), new_file(reading.scratch)
     with parked.open("wb") as file:

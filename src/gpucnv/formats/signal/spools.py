@@ -109,7 +109,11 @@ class RowMap:
         # The extra -1 answers for all probes that later files add.
         np.save(self._path, np.concatenate([rows, [-1]], dtype=np.int32))
 
-    def __getitem__(self, probes: NDArray[np.intp]) -> NDArray[np.int32]:
+    def held(self) -> NDArray[np.intp]:
+        """The probes that the file has."""
+        return np.flatnonzero(np.load(self._path, mmap_mode="r") >= 0)
+
+    def __getitem__(self, probes: NDArray[np.integer]) -> NDArray[np.int32]:
         return np.asarray(np.load(self._path, mmap_mode="r")).take(probes, mode="clip")
 
 
@@ -131,7 +135,7 @@ class JoinedValues:
         """`columns` has the cohort's column for each of the matrix's, or -1."""
         self.parts.append(_Part(values, rows, columns, int(columns.min()), int(columns.max())))
 
-    def take(self, probes: NDArray[np.intp], columns: slice) -> NDArray[np.float32]:
+    def take(self, probes: NDArray[np.integer], columns: slice) -> NDArray[np.float32]:
         shape = len(probes), columns.stop - columns.start
         joined = np.full(shape, np.nan, np.float32, _order(self.parts[0].values.band))
         row_map = None

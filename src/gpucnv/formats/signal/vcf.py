@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.bgzf import BLOCK_HEADER, END_OF_FILE
+from gpucnv.formats.names import matching
+from gpucnv.formats.probe_rows import KeptProbes
 from gpucnv.formats.probes import intervals
 from gpucnv.formats.signal.descriptions import VCF
 from gpucnv.formats.signal.pieces import Piece, Reading
@@ -56,16 +58,16 @@ def read_variants(source: VariantFile, reading: Reading) -> Piece:
         if not samples:
             raise GpucnvError(f"{path} has no samples. Give a VCF with LRR for each.")
         fields = [name for name in _FIELDS if f"##FORMAT=<ID={name}," in file.raw_header]
-        spools, sites = [Spool(reading.scratch, len(samples)) for _ in fields], []
+        spools, sites = [Spool(reading.scratch, len(samples)) for _ in fields], KeptProbes(reading.scratch)
         for described, values in _blocks(path, file, fields):
-            sites.append(described)
+            sites.add(described)
             for spool, matrix in zip(spools, values, strict=True):
                 spool.append(matrix)
         build = stated_build(" ".join(re.findall(r"##(?:contig|reference).*", file.raw_header)))
-    if not sites:
+    if not spools[0].length:
         raise GpucnvError(f"{path} has no records. If it was cut off, copy it again.")
-    probes = reading.recent.frame(pa.concat_tables(sites))
-    empty = {"probe": (probes["probe"] == "").all(), "gc": probes["gc"].isna().all()}
+    probes = sites.frame(reading.recent)
+    empty = {"probe": not any(map(np.any, matching(probes["probe"], "."))), "gc": probes["gc"].isna().all()}
     probes = probes.drop(columns=[name for name, is_empty in empty.items() if is_empty])
     if reading.advance:
         reading.advance(path.stat().st_size)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.labels import relabelled
 from gpucnv.formats.maps import read_probes
+from gpucnv.formats.probe_lists import taken
 from gpucnv.formats.probe_rows import ProbeRows
 from gpucnv.formats.signal.bare import chromosome_in_name
 from gpucnv.formats.signal.descriptions import Format
@@ -21,7 +22,7 @@ def read_wide(layout: Layout, reading: Reading) -> Piece:
     samples = layout.samples
     has_baf = np.array([name in layout.baf for name in samples])
     numbers = [*layout.signal.values(), *(layout.baf[name] for name in samples if name in layout.baf)]
-    rows = ProbeRows(layout.table, layout.probes, reading.one_based, numbers)
+    rows = ProbeRows(layout.table, layout.probes, reading.one_based, numbers, scratch=reading.scratch)
     signal, baf = (
         Spool(reading.scratch, len(samples)) if any(has) else None for has in (layout.signal, has_baf)
     )
@@ -70,13 +71,13 @@ def piece_of(
 def _mapped_rows(layout: Layout, signal: Values | None, reading: Reading) -> pd.DataFrame:
     """A bare matrix has a row for each of its map's probes, or for each on the chromosome in its name."""
     assert layout.row_map and signal
-    probes = read_probes(layout.row_map, True, reading.one_based)
+    probes = read_probes(layout.row_map, True, reading.one_based, scratch=reading.scratch)
     if chromosome := chromosome_in_name(layout.path):
         numbers = {number: kind.value.replace("PAR", "XY") for number, kind in NUMBERED.items()}
         keys = probes["chrom"].map(contig_key).astype(str)
         named = (keys == chromosome) | (keys.replace(numbers) == numbers.get(chromosome, chromosome))
         if not named.any() or len(probes) != signal.length:
-            probes = probes[named].reset_index(drop=True)
+            probes = taken(probes, np.flatnonzero(named), reading.scratch)
     if len(probes) != signal.length:
         where = f" on chromosome {chromosome}" if chromosome else ""
         raise GpucnvError(
