@@ -12,8 +12,8 @@ from gpucnv.formats.names import NameFiles, parts
 from gpucnv.store.memory import budget
 
 # An import's peak, as `benchmarks.files.longest` measures it: the program with its buffers, and each probe.
-BASE_BYTES = 640 << 20
-PROBE_BYTES = 34
+BASE_BYTES = 560 << 20
+PROBE_BYTES = 28
 
 
 def import_bytes(n_probes: int, extra: int = 0) -> int:
@@ -22,11 +22,11 @@ def import_bytes(n_probes: int, extra: int = 0) -> int:
 
 
 def check_fits(n_probes: int, extra: int = 0) -> None:
-    if (needed := import_bytes(n_probes, extra)) > budget():
+    if import_bytes(n_probes, extra) > budget():
         raise GpucnvError(
-            f"The input has at least {n_probes:,} probes, which do not fit in {budget() / 2**30:.3g} GiB. "
-            f"Give --memory {needed / 2**30:.2f}G for those, and "
-            f"{(PROBE_BYTES + extra) / 2**30 * 1e6:.2f}G more for each further million."
+            f"The input has at least {n_probes:,} probes, too many for {budget() / 2**30:.3g} GiB. Raise "
+            f"--memory: importing it takes {BASE_BYTES / 2**30:.2f} GiB, and "
+            f"{(PROBE_BYTES + extra) * 1e6 / 2**30:.3f} GiB for each million probes."
         )
 
 

@@ -152,7 +152,7 @@ def _ranked(chrom: pd.Series) -> tuple[NDArray[np.integer], list[str]]:
     codes, names = listed.codes.to_numpy(), listed.categories
     scaffolds = np.array([*map(is_scaffold, names), False])
     dropped = scaffolds & (scaffolds[codes].mean() < 0.5)
-    met = [names[code] for code in pd.unique(codes) if code >= 0 and not dropped[code]]
+    met = [names[code] for code in pd.unique(codes).tolist() if code >= 0 and not dropped[code]]
     spellings = {contig_key(name): plain_name(name) for name in reversed(met) if not is_unplaced(name)}
     contigs = sorted(spellings.values(), key=genome_order)
     ranks = {contig_key(name): rank for rank, name in enumerate(contigs)}

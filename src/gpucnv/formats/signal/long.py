@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.formats.probe_lists import check_fits
 from gpucnv.formats.probe_rows import ProbeRows
 from gpucnv.formats.probes import MIN_SHARED
 from gpucnv.formats.signal.layouts import Layout
@@ -23,6 +24,8 @@ from gpucnv.formats.tsv import unguard_name
 
 # Rows in no order each touch a page of their own, which stays in memory until all of these are placed.
 ROWS_AT_ONCE = 1 << 17
+# Bytes per probe: for its name, and for looking it up once a second sample comes.
+_NAME_BYTES, _INDEX_BYTES = 32, 270
 
 
 class _Numbering:
@@ -109,6 +112,7 @@ def _read(layout: Layout, reading: Reading, by_place: bool) -> Piece:
             records["probe"] = _number_probes(keys, rows, block, probes, is_first=samples.count == 1)
             records["values"] = mended(block.numbers[:, : len(columns)], layout.form)
             file.write(records.data)
+            check_fits(probes.count, _NAME_BYTES + _INDEX_BYTES * (samples.count > 1))
 
     names = [unguard_name(normalize("NFC", name)) for name in samples.names.to_pylist()]
     held = _count_rows(layout.path, _parked(parked, record), probes.count, names)
