@@ -28,6 +28,7 @@ from gpucnv.formats.streaming import AT_ONCE
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.store.arrays import PathLike, Progress
 from gpucnv.store.cohort import Cohort, staging_folder
+from gpucnv.store.memory import budget
 from gpucnv.store.threads import on_cores
 
 
@@ -105,6 +106,7 @@ def read(
                 joiner.add_signal(piece, with_baf=baf is None)
                 if len(piece.samples) == 1 and sample_of_file(piece.path) != piece.samples[0]:
                     files[sample_of_file(piece.path)] = piece.samples[0]
+                del piece  # Its probes may be a fifth of the memory.
         joiner.check_complete()
         with closing(_read_pieces(baf_tables, reading)) as pieces:
             joiner.add_baf(pieces)
@@ -124,6 +126,7 @@ def read(
             files=files,
             formats=joiner.formats,
             invert=invert,
+            scratch=scratch,
         )
         build = joiner.build(build)
         return assemble(source, build=build, sex_chromosomes=sex_chromosomes, store=store, progress=progress)
@@ -171,8 +174,8 @@ def _size(source: Source | Piece) -> int:
 
 
 def _read_pieces(sources: Sequence[Source], reading: Reading) -> Generator[Piece, None, None]:
-    """The cores share many files among them, or else the blocks of each."""
-    if len(sources) < 2 * AT_ONCE:
+    """The cores share many files among them, or else the blocks of each, as they do of large ones."""
+    if len(sources) < 2 * AT_ONCE or max(map(_size, sources)) > budget() // 32:
         yield from (_read_piece(source, reading) for source in sources)
         return
     read = partial(_read_piece, reading=reading._replace(threaded=False, advance=None))
