@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from gpucnv.store.memory import blocks_at_once
@@ -34,7 +35,7 @@ def on_cores(
     pending: deque[Future[Answer]] = deque()
     try:
         for task in tasks:
-            pending.append(pool.submit(function, task))
+            pending.append(pool.submit(copy_context().run, function, task))
             if len(pending) >= (ahead or _AHEAD * threads):
                 yield pending.popleft().result()
         while pending:

@@ -9,7 +9,7 @@ import numpy as np
 from gpucnv.methods.alleles import with_alleles
 from gpucnv.methods.cohort_waves import with_offsets
 from gpucnv.methods.joint.batches import number_batches
-from gpucnv.methods.joint.candidates import are_like, choose_candidates, join_pieces, with_other_events
+from gpucnv.methods.joint.candidates import are_like, choose_candidates, join_pieces, other_events
 from gpucnv.methods.joint.concluding import conclude
 from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables
 from gpucnv.methods.joint.groups import make_tasks
@@ -59,9 +59,9 @@ class Joint(Caller):
 
         genotyping = runner.step("Genotyping", scanning, self)
         batch = number_batches(cohort.samples if self.batches else cohort.samples[["sample"]])
-        other = with_other_events(candidates, segments)
-        tasks = make_tasks(candidates, other, ~are_like(candidates, peaks), scanner, study)
-        work = Genotyper(Settings(correction, platform, study.sex, batch))
+        others = other_events(candidates, segments)
+        tasks = make_tasks(candidates, ~are_like(candidates, peaks), others, scanner, study)
+        work = Genotyper(Settings(correction, platform, study.sex, batch), others)
         genotyped = runner.map_blocks(work, tasks, genotyping)
         loci, carriers = genotyped_tables(genotyped, correction)
         carriers = without_outvoted(carriers, loci, platform)

@@ -1,6 +1,8 @@
 """From segments and peaks to the intervals that are worth genotyping."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,10 @@ _BRIDGED_SHARE = 0.15
 _MISMATCHED_SHARE, _STRONG_PROBE = 0.3, 1.5
 # No one sample counts for more than this in choosing among near-equal intervals.
 _MOST_SUPPORT = 50
+
+# For some candidates, the ``candidate sample`` pairs, in order, where the sample clearly has a CNV with
+# other ends. ``within`` marks those that lie mostly within the candidate. All at once they might not fit.
+Others = Callable[[NDArray[np.int64]], pd.DataFrame]
 
 
 def join_pieces(segments: pd.DataFrame, layout: Layout, platform: Platform) -> pd.DataFrame:
@@ -73,20 +79,21 @@ def are_like(candidates: NDArray[np.int64], peaks: NDArray[np.int64]) -> NDArray
     return np.bincount(candidate, alike, len(candidates)) > 0
 
 
-def with_other_events(candidates: NDArray[np.int64], segments: pd.DataFrame) -> pd.DataFrame:
-    """The (``candidate``, ``sample``) pairs where the sample clearly has a CNV with other ends.
+def other_events(ends: NDArray[np.int64], segments: pd.DataFrame) -> Others:
+    """At a candidate that its CNV only partly covers, a sample would form a cluster half a copy away."""
+    return partial(_other_events, ends, segments[segments["score"] > CLEAR_SCORE])
 
-    ``within`` marks those whose CNV lies mostly within the candidate.
 
-    At a candidate that its CNV only partly covers, a sample would form a cluster half a copy away.
-    """
-    clear = segments[segments["score"] > CLEAR_SCORE]
+def _other_events(every: NDArray[np.int64], clear: pd.DataFrame, numbers: NDArray[np.int64]) -> pd.DataFrame:
+    candidates = every[numbers]
+    low, high = candidates[:, 0].min(initial=every.max(initial=0)), candidates[:, 1].max(initial=0)
+    clear = clear[(clear["first"] < high) & (clear["stop"] > low)]
     ends = clear[["first", "stop"]].to_numpy()
     candidate, segment = overlapping_rows(candidates, ends)
     (first, stop), (own_first, own_stop) = candidates[candidate].T, ends[segment].T
     shared = np.minimum(stop, own_stop) - np.maximum(first, own_first)
     pairs = clear.iloc[segment].assign(
-        candidate=candidate,
+        candidate=numbers[candidate],
         extreme=lambda pairs: pairs["channel"] == EXTREME,
         shared=shared,
         width=stop - first,

@@ -9,9 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.genome.departures import MISSING_GENOTYPE
+from gpucnv.genome.intervals import expand_ranges
 from gpucnv.kernels.alleles import ALLELIC_COPIES
 from gpucnv.kernels.scales import response
 from gpucnv.kernels.spread import quantile
+from gpucnv.methods.joint.candidates import Others
 from gpucnv.methods.joint.first_round import first_fit
 from gpucnv.methods.joint.fitting import Fit, fit_candidates
 from gpucnv.methods.joint.groups import Group
@@ -43,14 +45,16 @@ class Genotyping(ABC):
     """The work on one task's groups."""
 
     settings: Settings
+    others: Others
 
     def __call__(self, groups: list[Group]) -> Arrays:
         """The ``loci`` that survive, their likely ``carriers``, and each group's genotypes."""
         parts, arrays, n_loci = [], dict[str, Any](), 0
-        gathered = gather_windows(self.settings.correction, [group.request for group in groups])
-        for number, (group, windows) in enumerate(zip(groups, gathered, strict=True)):
-            setting = self.settings.of(group.kind, group.samples)
-            part = _arrays(*self.fit(windows, _eligible(group, windows, setting), setting), setting)
+        requests = [group.request for group in groups]
+        other = self.others(np.concatenate([each.candidates for each in requests]))
+        for number, windows in enumerate(gather_windows(self.settings.correction, requests)):
+            setting = self.settings.of(groups[number].kind, requests[number].samples)
+            part = _arrays(*self.fit(windows, _eligible(other, windows, setting), setting), setting)
             part["loci"]["group"] = number
             part["carriers"]["locus"] += n_loci
             n_loci += len(part["loci"])
@@ -106,10 +110,17 @@ def genotyped_tables(genotyped: Outputs, correction: Correction) -> tuple[pd.Dat
     return loci, carriers
 
 
-def _eligible(group: Group, windows: Windows, setting: Setting) -> NDArray[np.bool_]:
+def _eligible(other: pd.DataFrame, windows: Windows, setting: Setting) -> NDArray[np.bool_]:
     """(candidates, samples) who is genotyped. BAF may show that a gain goes on beyond its signal."""
-    eligible = np.tile(np.isfinite(setting.noise), (len(group.ends), 1))
-    candidate, sample, within = (group.other[name].to_numpy() for name in ("candidate", "sample", "within"))
+    eligible, listed = (
+        np.tile(np.isfinite(setting.noise), (len(windows.candidate), 1)),
+        other["candidate"].to_numpy(),
+    )
+    candidate, row = expand_ranges(
+        *(listed.searchsorted(windows.candidate, side) for side in ("left", "right"))
+    )  # type: ignore[call-overload]
+    sample = pd.Index(setting.samples).get_indexer(pd.Index(other["sample"].to_numpy()[row]))
+    candidate, sample, within = take((candidate, sample, other["within"].to_numpy()[row]), sample >= 0)
     eligible[candidate, sample] = False
     if windows.alleles is not None:
         candidate, sample = candidate[within], sample[within]

@@ -23,15 +23,17 @@ def genotype_given(ends: NDArray[np.int64], elsewhere: pd.DataFrame, study: Stud
     empty = ends[:, 1] == ends[:, 0]
     # A locus without probes is fitted at any one, for its place in the arrays, and then blanked.
     ends = np.where(empty[:, None], correction.layout.regions[0].first + np.arange(2), ends)
-    order = np.argsort(ends[:, 0], kind="stable")
-    rank = np.argsort(order)
-    other = pd.DataFrame({"candidate": rank[elsewhere["at"]], "sample": elsewhere["sample"].to_numpy()})
+    other = pd.DataFrame({"candidate": elsewhere["at"].to_numpy(), "sample": elsewhere["sample"].to_numpy()})
     other = other.assign(within=False).sort_values(["candidate", "sample"])
+
+    def others(_: NDArray[np.int64]) -> pd.DataFrame:
+        return other
+
     step = runner.step("Genotyping", correction.step, ends, empty, other)
     # Nothing says which of them are too weak to show in single samples, so none counts as rare.
-    tasks = make_tasks(ends[order], other, np.zeros(len(ends), bool), scanner, study)
-    genotyped = runner.map_blocks(Genotyper(settings, given=True), tasks, step)
+    tasks = make_tasks(ends, np.zeros(len(ends), bool), others, scanner, study)
+    genotyped = runner.map_blocks(Genotyper(settings, others, given=True), tasks, step)
     loci, carriers = genotyped_tables(genotyped, correction)
-    loci, no_verdicts = loci.iloc[rank].assign(empty=empty), carriers[:0].assign(quality=0.0)
+    loci, no_verdicts = loci.sort_values("candidate").assign(empty=empty), carriers[:0].assign(quality=0.0)
     genotypes = write_genotypes(loci, no_verdicts, genotyped, scanner, runner, step)
     return Genotyped(*genotypes, Model(correction, scanner.platform, gather(genotyped, "mixtures", loci)))

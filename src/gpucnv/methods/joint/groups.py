@@ -9,12 +9,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.genome.intervals import Integers, expand_ranges
+from gpucnv.genome.intervals import Integers
 from gpucnv.genome.ploidy import Kind
 from gpucnv.methods.cohort_waves.probes import by_lot
+from gpucnv.methods.joint.candidates import Others
 from gpucnv.methods.joint.scanning import Scanner
 from gpucnv.methods.joint.screening import find_suspects
 from gpucnv.methods.joint.windows import ROWS, Request, probes_read
@@ -32,31 +32,33 @@ _MOST_RARE, RARE_SHARE = 12, 0.002
 
 
 class Group(NamedTuple):
-    """Some `candidates` on one kind of chromosome, with their `ends`, and the `samples` to genotype.
-
-    `other` has the ``candidate`` and ``sample``, counted within the group, that have another event there.
-    """
+    """What is genotyped at once: some candidates on one kind of chromosome, in some samples."""
 
     kind: Kind
-    candidates: Integers
-    ends: Integers
-    samples: Integers
-    other: pd.DataFrame
-
-    @property
-    def request(self) -> Request:
-        return Request(self.candidates, self.ends, self.samples)
+    request: Request
 
 
 def make_tasks(
-    ends: Integers, other: pd.DataFrame, may_be_rare: NDArray[np.bool_], scanner: Scanner, study: Study
+    ends: Integers,
+    may_be_rare: NDArray[np.bool_],
+    others: Others,
+    scanner: Scanner,
+    study: Study,
+    first: int = 0,
 ) -> list[list[Group]]:
-    """Groups in lists that share their reading. There is always one, if only to give tables their columns."""
+    """Groups in lists that share their reading, for the candidates from number `first` on.
+
+    There is always one, if only to give the tables their columns.
+    """
     layout, everyone = study.correction.layout, np.arange(study.cohort.n_samples)
-    region, companies = layout.region(ends[:, 0]), []
-    if layout.n_samples > LARGE_COHORT and may_be_rare.any():
-        companies = list(_companies(ends, other, np.flatnonzero(may_be_rare), scanner, study))
-    rest = np.setdiff1d(np.arange(len(ends)), np.concatenate([[], *(some for some, _ in companies)]))
+    order, region, companies = (
+        first + np.argsort(ends[first:, 0], kind="stable"),
+        layout.region(ends[:, 0]),
+        [],
+    )
+    if layout.n_samples > LARGE_COHORT and may_be_rare[order].any():
+        companies = list(_companies(ends, order[may_be_rare[order]], others, scanner, study))
+    rest = order[~np.isin(order, np.concatenate([[], *(some for some, _ in companies)]))]
     by_region = np.split(rest, np.flatnonzero(np.diff(region[rest])) + 1)
     whole = [(each[part], everyone) for each in by_region for part in spans(len(each), _size(len(everyone)))]
     tasks: list[list[Group]] = []
@@ -68,9 +70,7 @@ def make_tasks(
         if values > room or not tasks or len(tasks[-1]) * _SAMPLES_PER_GROUP > layout.n_samples:
             tasks.append([])
             room = _TASK_VALUES
-        tasks[-1].append(
-            Group(kind, candidates, ends[candidates], samples, _among(other, candidates, samples))
-        )
+        tasks[-1].append(Group(kind, Request(candidates, ends[candidates], samples)))
         room -= values
     return tasks
 
@@ -79,21 +79,13 @@ def _size(n_samples: int) -> int:
     return int(np.clip(_GROUP_VALUES // (ROWS * padded_width(n_samples)), 1, 512))
 
 
-def _among(pairs: pd.DataFrame, candidates: Integers, samples: Integers) -> pd.DataFrame:
-    listed = pairs["candidate"].to_numpy()
-    candidate, row = expand_ranges(listed.searchsorted(candidates), listed.searchsorted(candidates, "right"))
-    sample = pd.Index(samples).get_indexer(pd.Index(pairs["sample"].to_numpy()[row]))
-    return pairs.iloc[row].assign(candidate=candidate, sample=sample)[sample >= 0]
-
-
 def _companies(
-    ends: Integers, other: pd.DataFrame, screened: Integers, scanner: Scanner, study: Study
+    ends: Integers, screened: Integers, others: Others, scanner: Scanner, study: Study
 ) -> Iterator[tuple[Integers, Integers]]:
     """Runs of the rare candidates, each with its samples. All companies have one size."""
     layout, passed = study.correction.layout, study.correction.passed
     size = max(_LEAST_COMPANY, 1 << int(layout.n_samples * _COMPANY_SHARE).bit_length())
-    others = _among(other, screened, np.arange(layout.n_samples))
-    suspects, carriers = find_suspects(ends[screened], others, scanner, study.runner)
+    suspects, carriers = find_suspects(ends, screened, others, scanner, study.runner)
     at, sample = suspects["candidate"].to_numpy(), suspects["sample"].to_numpy(int)
     is_rare = carriers <= max(_MOST_RARE, RARE_SHARE * layout.n_samples)
     lots = np.r_[by_lot(study.cohort, passed), by_lot(study.cohort, ~passed)][: 2 * size]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gpucnv.genome.intervals import Integers
 from gpucnv.kernels.alleles import ProbeAlleles
 from gpucnv.kernels.scales import response
+from gpucnv.methods.joint.candidates import Others
 from gpucnv.methods.joint.scanning import GAIN, LOSS, Rows, Scanner
 from gpucnv.methods.joint.windows import MOST_INSIDE, probes_inside
 from gpucnv.store.arrays import read_rows
@@ -23,16 +24,20 @@ _MARGIN, _LEAST_RATIO = 2.0, 4.0
 
 
 def find_suspects(
-    ends: Integers, other: pd.DataFrame, scanner: Scanner, runner: Runner
+    ends: Integers, screened: Integers, others: Others, scanner: Scanner, runner: Runner
 ) -> tuple[pd.DataFrame, Integers]:
     """The (``candidate``, ``sample``) pairs, in order, that might come to be calls; and each one's carriers.
 
-    Failed samples, and those that have an `other` event there, are suspects but do not count as carriers.
+    Candidates are counted among those `screened`. Failed samples, and those that have another event there,
+    are suspects but do not count as carriers.
     """
-    step = runner.step("Screening", scanner.correction.step, scanner.platform, ends, other)
-    work = partial(_suspects, ends, other[_CELL], scanner)
-    suspects = runner.map_blocks(work, _parts(ends, scanner.correction.layout), step).table("suspects")
-    carriers = np.bincount(suspects["candidate"][suspects["carrier"]], minlength=len(ends))
+    step = runner.step("Screening", scanner.correction.step, scanner.platform, ends, screened)
+    work, parts = (
+        partial(_suspects, ends, screened, others, scanner),
+        _parts(ends[screened], scanner.correction.layout),
+    )
+    suspects = runner.map_blocks(work, parts, step).table("suspects")
+    carriers = np.bincount(suspects["candidate"][suspects["carrier"]], minlength=len(screened))
     return suspects.sort_values(_CELL), carriers
 
 
@@ -71,16 +76,17 @@ def _parts(ends: Integers, layout: Layout) -> list[Integers]:
     return list(pd.DataFrame(ends).groupby([layout.region(ends[:, 0]), rows]).indices.values())  # type: ignore[arg-type]
 
 
-def _suspects(ends: Integers, other: pd.DataFrame, scanner: Scanner, part: Integers) -> Arrays:
+def _suspects(ends: Integers, screened: Integers, others: Others, scanner: Scanner, part: Integers) -> Arrays:
     found, passed = [], scanner.correction.passed
-    for some, columns, ratios in interval_ratios(ends[part], scanner):
+    for some, columns, ratios in interval_ratios(ends[screened[part]], scanner):
         row, column = np.nonzero(ratios > _LEAST_RATIO)
         found.append(np.c_[part[some[row]], columns.start + column, ratios[row, column]])
-    cells = pd.DataFrame(np.concatenate(found), columns=[*_CELL, "ratio"]).astype(
-        dict.fromkeys(_CELL, np.int32)
+    cells = pd.DataFrame(np.concatenate(found), columns=[*_CELL, "ratio"])
+    cells, other = cells.astype(dict.fromkeys(_CELL, np.int32)), others(screened[part])
+    has_other = np.isin(
+        screened[cells["candidate"]] * len(passed) + cells["sample"],
+        other["candidate"] * len(passed) + other["sample"],
     )
-    other = other[other["candidate"].between(part.min(), part.max())]
-    has_other = pd.MultiIndex.from_frame(cells[_CELL]).isin(pd.MultiIndex.from_frame(other))
     ratio = cells["ratio"].where(passed[cells["sample"]] & ~has_other)
     rank = ratio.groupby(cells["candidate"]).rank(ascending=False)
     k = rank.where(ratio > np.log(len(passed) / rank), 0).groupby(cells["candidate"]).transform("max")

@@ -10,7 +10,7 @@ from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.kernels.mixture import Mixture, Summaries, genotype
 from gpucnv.kernels.regression import predict
 from gpucnv.kernels.scales import response
-from gpucnv.methods.joint.candidates import choose_candidates, join_pieces, with_other_events
+from gpucnv.methods.joint.candidates import choose_candidates, join_pieces, other_events
 from gpucnv.methods.joint.concluding import conclude
 from gpucnv.methods.joint.fitting import Fit
 from gpucnv.methods.joint.genotyping import (
@@ -19,7 +19,7 @@ from gpucnv.methods.joint.genotyping import (
     Genotyping,
     genotyped_tables,
 )
-from gpucnv.methods.joint.groups import RARE_SHARE, Group, make_tasks
+from gpucnv.methods.joint.groups import RARE_SHARE, make_tasks
 from gpucnv.methods.joint.refining import move_ends
 from gpucnv.methods.joint.scanning import Scanner
 from gpucnv.methods.joint.selection import COMMON_FREQUENCY, select_against
@@ -44,23 +44,14 @@ def call_against(reference: Reference, study: Study) -> Called:
     own = _outside_known(choose_candidates(segments, np.empty((0, 2), np.int64), correction.passed), known)
 
     settings = Settings(correction, platform, study.sex, np.full(layout.n_samples, -1))
-
-    def tasks_at(ends: NDArray[np.int64], may_be_rare: NDArray[np.bool_]) -> list[list[Group]]:
-        return make_tasks(ends, with_other_events(ends, segments), may_be_rare, scanner, study)
-
-    order = np.argsort(known.table["first"].to_numpy(), kind="stable")
-    saved = known.table.iloc[order].reset_index(drop=True)
-    windows = saved[["window_first", "window_stop"]].to_numpy()
-    tasks = [
-        [each._replace(candidates=order[each.candidates], ends=windows[each.candidates]) for each in task]
-        for task in tasks_at(ends_of(saved), (saved["frequency"] < RARE_SHARE).to_numpy())
-    ]
-    tasks += [
-        [each._replace(candidates=each.candidates + len(saved)) for each in task]
-        for task in tasks_at(own, np.ones(len(own), bool))
-    ]
+    ends, n_known = np.concatenate([ends_of(known.table), own]), len(known.table)
+    others = other_events(ends, segments)
+    may_be_rare = np.r_[known.table["frequency"] < RARE_SHARE, np.ones(len(own), bool)]
+    windows = known.table[["window_first", "window_stop"]].to_numpy()
+    tasks = make_tasks(windows, may_be_rare[:n_known], others, scanner, study)
+    tasks += make_tasks(ends, may_be_rare, others, scanner, study, first=n_known)
     genotyping = runner.step("Genotyping", scanning)
-    genotyped = runner.map_blocks(_Genotyper(settings, known), tasks, genotyping)
+    genotyped = runner.map_blocks(_Genotyper(settings, others, known), tasks, genotyping)
     loci, carriers = genotyped_tables(genotyped, correction)
     saved = known.table.reindex(loci["candidate"]).set_axis(loci.index)
     loci = loci.assign(**saved[["loss_odds", "gain_odds", "carriers"]], fitted=loci["fitted"] + known.fitted)
