@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from gpucnv.cache import clear_stale
 from gpucnv.errors import GpucnvError
 from gpucnv.store.folder import claim
+from gpucnv.store.places import write_file
 from gpucnv.store.result import start_result
 
 
@@ -13,8 +15,8 @@ class Killed(BaseException):
     pass
 
 
-def run(out, text, names=("calls.tsv", "samples.tsv"), inputs=()):
-    with claim(out, inputs) as folder:
+def run(out, text, names=("calls.tsv", "samples.tsv"), inputs=(), caches=None):
+    with claim(out, inputs, caches) as folder:
         start_result(folder.staged)
         for name in (*names, "result.zarr/text"):
             (folder.staged / name).write_text(text)
@@ -74,6 +76,32 @@ def test_a_second_run_is_told_to_wait(tmp_path):
         with pytest.raises(GpucnvError, match="Another gpucnv run"):
             run(tmp_path, "second")
         assert (folder.staged / "calls.tsv").exists()
+
+
+def test_runs_that_share_a_place_for_work_each_clear_only_their_own(tmp_path):
+    shared, step = tmp_path / "shared", f"steps/old-{'0' * 16}/0.npz"
+    with (
+        claim(tmp_path / "a/out", caches=shared) as first,
+        claim(tmp_path / "b/out", caches=shared) as second,
+    ):
+        kept = [shared / step, second.work / step, first.work / "cohorts/mine.zarr/zarr.json"]
+        for file in (*kept, first.work / step):
+            write_file(file, b"")
+        clear_stale(first.work, in_use=[])
+    assert all(map(Path.exists, kept)) and not (first.work / step).parent.exists()
+
+
+@pytest.mark.parametrize("name", ["out/result.zarr/work", "out/.gpucnv/staged", "file"])
+def test_places_that_cannot_hold_work(tmp_path, name):
+    (tmp_path / "file").touch()
+    with pytest.raises(GpucnvError, match="--work"):
+        run(tmp_path / "out", "first", caches=tmp_path / name)
+
+
+def test_naming_the_usual_cache_changes_nothing(tmp_path):
+    run(tmp_path, "first", caches=tmp_path / "work")
+    run(tmp_path, "second")
+    assert contents(tmp_path) == {"second"}
 
 
 def test_results_survive_a_failed_run(tmp_path):

@@ -1,5 +1,6 @@
 import gc
 import json
+import shutil
 import pickle
 
 import numpy as np
@@ -154,6 +155,23 @@ def test_an_abandoned_writer_leaves_the_old_store_and_nothing_else(cohort, tmp_p
     gc.collect()
     np.testing.assert_array_equal(read_array(Cohort.open(cohort.path).signal), SIGNAL)
     assert list(tmp_path.iterdir()) == [cohort.path]
+
+
+def test_the_next_import_clears_what_a_killed_one_left(tmp_path):
+    alive = CohortWriter(tmp_path / "a.zarr", PROBES, SAMPLES)
+    (staging,) = tmp_path.iterdir()
+    shutil.copytree(staging, tmp_path / ".a.zarr.partial-killed")  # The same files, and no lock.
+    (mine := tmp_path / ".a.zarr.partial-mine").mkdir()
+    assert {write(tmp_path / "a.zarr").path, staging, mine} == set(tmp_path.iterdir())
+    alive.write(*EVERYTHING, -SIGNAL)
+    np.testing.assert_array_equal(read_array(alive.finish().signal), -SIGNAL)
+
+
+def test_other_gc_content_is_another_cohort():
+    writers = [CohortWriter(None, PROBES.assign(gc=share), SAMPLES) for share in (0.4, 0.5)]
+    for writer in writers:
+        writer.write(*EVERYTHING, SIGNAL)
+    assert len({writer.finish().fingerprint for writer in writers}) == 2
 
 
 def test_a_temporary_store_lives_as_long_as_any_view():

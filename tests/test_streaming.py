@@ -1,5 +1,7 @@
 """However a cohort is cut up, ordered or interrupted, the answer is the same."""
 
+import errno
+import os
 import pickle
 import shutil
 
@@ -99,6 +101,20 @@ def test_a_damaged_cache_is_named(cohort, reference, tmp_path, files):
         file.write_bytes(bytes(200) + file.read_bytes()[200:])
     with pytest.raises(gpucnv.GpucnvError, match="is damaged.*Delete the cache .*work and run again"):
         gpucnv.run(cohort, out)
+
+
+def test_a_full_disk_is_named_and_what_it_left_is_cleared(cohort, reference, tmp_path, monkeypatch):
+    def full(file, content):
+        (file.parent / "chunk.partial").touch()
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    out = shutil.copytree(reference.path, tmp_path / "out")
+    next(out.glob("work/steps/genotyping-*/0.npz")).unlink()
+    with monkeypatch.context() as patch, pytest.raises(gpucnv.GpucnvError, match="out: No space.*Make room"):
+        patch.setattr(blocks, "write_file", full)
+        gpucnv.run(cohort, out)
+    pd.testing.assert_frame_equal(gpucnv.run(cohort, out).calls, reference.calls, check_exact=True)
+    assert not list(out.rglob("*.partial"))
 
 
 def test_other_parameters_reuse_nothing_stale(cohort, reference, tmp_path):

@@ -19,7 +19,9 @@ from gpucnv.formats.signal.sources import InMemory, is_in_memory
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.store.arrays import PathLike, Progress
 from gpucnv.store.cohort import Cohort
+from gpucnv.store.places import locate
 from gpucnv.store.result import Result
+from gpucnv.store.urls import refuse_secrets, refuse_urls
 
 if TYPE_CHECKING:
     from gpucnv.methods import QC, Filter, Imported, Refine
@@ -48,6 +50,7 @@ def run(
     until: Literal["correct"] | None = None,
     seed: int | None = None,
     device: str = "auto",
+    work: PathLike | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
     samples: Sheet | None = None,
@@ -96,6 +99,8 @@ def run(
         Of the random numbers in "bayes" and `refine`. Nothing else is random.
     device
         "auto", "cpu" or "gpu".
+    work
+        A folder or URL for the cache, in place of `out`/work. Any number of runs may share it.
     scheduler
         "local" starts a worker for each GPU of this machine, and an address joins a Dask cluster.
     progress
@@ -112,6 +117,8 @@ def run(
         raise GpucnvError("No output folder. Give one as out.")
     if until not in (None, "correct"):
         raise GpucnvError(f"A run cannot stop at {until!r}. Give until='correct', or leave it out.")
+    refuse_secrets(f"tcp://{scheduler}", scheduler)
+    refuse_urls(out, samples, probes, baf, regions, exclude, *(settings or {}).values())
     check_options(signal, build, sex_chromosomes)
     reading = _given(samples=samples, probes=probes, baf=baf, signal=signal, build=build)
     reading |= _given(sex_chromosomes=sex_chromosomes, one_based=one_based, invert=invert)
@@ -134,7 +141,8 @@ def run(
         )
         reuse = None if model is None else Reuse.of(model.path if isinstance(model, Result) else model, plan)
         asked = source, files, plan, reading, paper, as_paths(annotate), controls, until
-        return Job(*asked, device, progress, reuse, scheduler).run(Path(out))
+        caches = None if work is None else locate(work)
+        return Job(*asked, device, progress, reuse, scheduler, caches).run(Path(out))
 
 
 def load(out: PathLike) -> Result:
@@ -155,6 +163,7 @@ def demo(out: PathLike = "gpucnv-demo", *, progress: Progress | None = None) -> 
     """Simulate a small cohort in `out`/simulation, run it into `out`, and score the calls."""
     from gpucnv.simulation.cohorts import simulate
 
+    refuse_urls(out)
     simulation = simulate(Path(out) / "simulation")
     result = run(simulation.cohort, out, progress=progress)
     return Demo(simulation, result, compare(result, simulation.truth, passed=True))

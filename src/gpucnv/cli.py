@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 import gpucnv
+from gpucnv.store.urls import refuse_secrets, refuse_urls
 
 app = typer.Typer(
     add_completion=False,
@@ -25,7 +26,7 @@ class Device(StrEnum):
     gpu = "gpu"
 
 
-_INPUTS = "Signal files, a folder or list of them, or a cohort store."
+_INPUTS = "Signal files, a folder or list of them, or a cohort store's path or URL."
 Inputs = Annotated[list[Path], Argument(metavar="INPUT", help=_INPUTS)]
 OutFolder = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder to write.")]
 Samples = Annotated[Path | None, Option(metavar="SHEET", help="A table with a sample column, or a .fam.")]
@@ -117,6 +118,9 @@ def run(
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Of bayes and --refine.  [default: 0]")] = None,
     device: DeviceOption = Device.auto,
+    work: Annotated[
+        Path | None, Option(metavar="PATH|URL", help="Where to keep the cache.  [default: DIR/work]")
+    ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="local|ADDRESS", help="Use all of this machine's GPUs, or a Dask cluster.")
     ] = None,
@@ -142,6 +146,7 @@ def run(
             seed=seed,
             settings=dict(map(_setting, settings or [])),
             device=device.value,
+            work=work,
             scheduler=scheduler,
             progress=progress,
             **_reading(context),
@@ -161,7 +166,7 @@ def methods(name: Annotated[str | None, Argument(help="A method, such as cbs.")]
 def import_(
     context: typer.Context,
     inputs: Inputs,
-    out: Annotated[Path, Option("--out", "-o", metavar="STORE", help="The store, such as cohort.zarr.")],
+    out: Annotated[Path, Option("--out", "-o", metavar="STORE", help="A path or URL, such as cohort.zarr.")],
     samples: Samples = None,
     probes: Probes = None,
     baf: Baf = None,
@@ -198,6 +203,7 @@ def simulate(
     """Write a cohort whose CNVs are known."""
     from gpucnv import terminal
 
+    refuse_urls(out)
     with terminal.progress_bars("simulate"):
         simulation = gpucnv.simulate(
             out,
@@ -265,6 +271,7 @@ def associate(
     """Test a trait against every locus, and against each person's burden."""
     from gpucnv import terminal
 
+    refuse_urls(out, samples)
     with terminal.progress_bars() as progress:
         association = gpucnv.associate(
             result,
@@ -290,6 +297,7 @@ def pca(
     """Find the principal components of the genotypes."""
     from gpucnv import terminal
 
+    refuse_urls(out)
     terminal.show_components(gpucnv.pca(result, components=components, out=out), out)
 
 
@@ -313,6 +321,7 @@ def export(
     """Write a result in another tool's format."""
     from gpucnv import terminal
 
+    refuse_urls(out)
     with terminal.progress_bars() as progress:
         written = gpucnv.export(
             result, format, out, samples=sample or None, all=all, force=force, progress=progress
@@ -344,6 +353,7 @@ def _reading(context: typer.Context) -> dict[str, Any]:
 
 def main() -> None:
     try:
+        refuse_secrets(*sys.argv[1:])  # A usage error would repeat them.
         app(prog_name="gpucnv")
     except gpucnv.GpucnvError as error:
         sys.exit(f"gpucnv: {error}")

@@ -22,6 +22,7 @@ from gpucnv.store.arrays import PathLike
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.result import Result
 from gpucnv.store.rulers import Bases, Ruler
+from gpucnv.store.urls import refuse_urls
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +87,7 @@ def compare(
     out
         A file for the scores. Two more go beside it, with ``measures`` and ``regions`` in their names.
     """
+    refuse_urls(out)
     sources = [opened(each) for each in (calls, truth)]
     results = [source for source in sources if isinstance(source, Result)]
     if passed and not results:

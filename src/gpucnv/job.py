@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from gpucnv.cache import clear_stale, import_once, outlive_process
+from gpucnv.cache import clear_stale, clear_unfinished, import_once, outlive_process
 from gpucnv.conforming import conform
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.calls import CallFiles
@@ -30,6 +30,7 @@ from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.device import choose_device, unused_gpu
 from gpucnv.store.folder import RESULT, claim
+from gpucnv.store.places import needing_room
 from gpucnv.store.result import Result
 from gpucnv.store.samples import examples
 
@@ -55,6 +56,7 @@ class Job:
     progress: Progress | None
     reuse: Reuse | None = None
     scheduler: str | None = None
+    work: Path | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.signal, Cohort) and self._signal_options:
@@ -76,7 +78,12 @@ class Job:
         files = [*self._paths, *(Path(each) for each in options if not isinstance(each, pd.DataFrame))]
         files += [*self.plan.files(), *self.annotate, *(self.calls.paths if self.calls else [])]
         files += [self.reuse.reference.path / RESULT] if self.reuse else []
-        with claim(out, files) as folder, self._runner(folder.work.absolute()) as runner:
+        with (
+            needing_room(out, *filter(None, [self.work])),
+            claim(out, files, self.work) as folder,
+            self._runner(folder.work.absolute()) as runner,
+        ):
+            clear_unfinished(folder.work)
             started = time.perf_counter()
             annotations = read_annotations(self.annotate, "one_based" in self.reading)
             cohort = imported = self._cohort(folder.work)
@@ -171,6 +178,7 @@ class Job:
             "annotate": [str(path.absolute()) for path in self.annotate],
             "controls": self.controls,
             "until": self.until,
+            "work": self.work and str(self.work.absolute()),
         }
 
 

@@ -7,25 +7,31 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import upath
 
 from gpucnv.errors import GpucnvError, line_error
 from gpucnv.formats.headings import file_type
 from gpucnv.formats.table import first_line
 from gpucnv.formats.text import decode, stream_lines
-from gpucnv.store.arrays import PathLike
-from gpucnv.store.cohort import FORMAT_VERSION
+from gpucnv.store.arrays import PathLike, is_store
+from gpucnv.store.cohort import FORMAT
+from gpucnv.store.places import locate
+from gpucnv.store.source import code_version
+from gpucnv.store.urls import is_url, refuse_urls
 
 Inputs = PathLike | Iterable[PathLike]
 
 
 def as_paths(inputs: Inputs) -> list[Path]:
-    return [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+    """Local files."""
+    refuse_urls(*(given := _each(inputs)))
+    return list(map(Path, given))
 
 
 def input_paths(inputs: Inputs) -> list[Path]:
     """The paths given, with each file that lists paths replaced by those."""
     try:
-        paths = as_paths(inputs)
+        paths = list(map(locate, _each(inputs)))
     except TypeError:
         raise GpucnvError(
             f"Cannot read this {type(inputs).__name__}. Give paths, a DataFrame or an xarray object; "
@@ -35,6 +41,11 @@ def input_paths(inputs: Inputs) -> list[Path]:
         raise GpucnvError(
             "No input. Name a signal file, a folder of them or a cohort store, or give --calls."
         )
+    for url in filter(is_url, paths):
+        if not is_store(url, FORMAT):
+            raise GpucnvError(
+                f"There is no cohort store at {url}. Check the URL; other inputs must be local files."
+            )
     return [each for path in paths for each in _listed_in(path) or [path]]
 
 
@@ -43,7 +54,8 @@ def is_vcf_zarr(path: Path) -> bool:
 
 
 def is_cohort_store(path: Path) -> bool:
-    return (path / "zarr.json").exists() and not is_vcf_zarr(path)
+    """Of `input_paths`, where a URL can be nothing else."""
+    return is_url(path) or ((path / "zarr.json").exists() and not is_vcf_zarr(path))
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -56,7 +68,7 @@ def companions(folder: Path, suffix: str) -> list[Path]:
 
 
 def input_key(inputs: Inputs, **options: Any) -> str:
-    """A hash of the reading options and of each file's path, size and time of change."""
+    """A hash of the code, the reading options, and each file's path, size and time of change."""
     paths = input_paths(inputs)
     files = [options.pop(name, None) for name in ("samples", "probes", "baf")]
     settings = sorted((name, value) for name, value in options.items() if value)
@@ -65,7 +77,12 @@ def input_key(inputs: Inputs, **options: Any) -> str:
         file for folder in folders for suffix in (".bim", ".fam") for file in companions(folder, suffix)
     ]
     stamps = [_stamp(source) for source in (*paths, *files, *beside)]
-    return hashlib.sha256(repr((FORMAT_VERSION, stamps, settings)).encode()).hexdigest()[:32]
+    return hashlib.sha256(repr((code_version(), stamps, settings)).encode()).hexdigest()[:32]
+
+
+def _each(inputs: Inputs) -> list[PathLike]:
+    is_one = isinstance(inputs, str | os.PathLike | upath.UPath)
+    return [inputs] if is_one else list(inputs)  # type: ignore[list-item,arg-type]
 
 
 def _stamp(source: PathLike | pd.DataFrame | None) -> object:
@@ -84,7 +101,7 @@ def _stamp(source: PathLike | pd.DataFrame | None) -> object:
 def _listed_in(path: Path) -> list[Path]:
     """The paths in a list, which has one on each line. Any other file has none."""
     try:
-        is_list = path.is_file() and _find_listed(path, first_line(path))
+        is_list = not is_url(path) and path.is_file() and _find_listed(path, first_line(path))
     except GpucnvError:  # It is not text, which its own reader will say if that is wrong.
         return []
     found = []

@@ -14,6 +14,7 @@ from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import StorePath, WrapperStore
 
 from gpucnv.errors import GpucnvError
+from gpucnv.store.places import exists, is_free, place_of, zarr_store
 
 PathLike = str | os.PathLike[str]
 Progress = Callable[[str, int, int], None]
@@ -23,7 +24,7 @@ MIN_TILE_PROBES = 4096
 MAX_TILE_SAMPLES = 256
 _FEW_ROWS = 1024
 
-# The file that marks a result folder's ``work/``.
+# The file that marks a run's cache.
 CACHE_MARKER = ".made-by-gpucnv"
 
 
@@ -99,11 +100,11 @@ def read_rows(array: zarr.Array, rows: NDArray[np.integer], *columns: slice) -> 
     )
 
 
-def create_group(path: PathLike, kind: str, version: int) -> zarr.Group:
+def create_group(path: Path, kind: str, version: int) -> zarr.Group:
     """Start a store of this kind. `open_group` refuses it until `finish_group` has been called."""
     check_replaceable(path, kind)
     attributes = {"format": f"gpucnv {kind}", "version": version, "finished": False}
-    return zarr.create_group(Path(path), overwrite=True, attributes=attributes)
+    return zarr.create_group(path, overwrite=True, attributes=attributes)
 
 
 def finish_group(group: zarr.Group, **attributes: Any) -> None:
@@ -111,11 +112,11 @@ def finish_group(group: zarr.Group, **attributes: Any) -> None:
     group.update_attributes({**attributes, "finished": True})
 
 
-def open_group(path: PathLike, kind: str, version: int) -> zarr.Group:
+def open_group(path: Path, kind: str, version: int) -> zarr.Group:
     """Open, read-only, a finished store of this kind and of at most this format version."""
     group = _group_of_kind(path, kind)
     if group is None:
-        problem = f"is not a gpucnv {kind} store" if Path(path).exists() else "does not exist"
+        problem = f"is not a gpucnv {kind} store" if exists(path) else "does not exist"
         raise GpucnvError(f"{path} {problem}. Check the path.")
     found: Any = group.attrs["version"]
     if found > version:
@@ -128,16 +129,19 @@ def open_group(path: PathLike, kind: str, version: int) -> zarr.Group:
     return group
 
 
-def is_store(path: PathLike, kind: str) -> bool:
+def is_store(path: Path, kind: str) -> bool:
     """Whether gpucnv wrote a store of this kind here, finished or not."""
     return _group_of_kind(path, kind) is not None
 
 
-def check_replaceable(path: PathLike, kind: str) -> None:
+def is_finished(path: Path, kind: str) -> bool:
+    group = _group_of_kind(path, kind)
+    return group is not None and bool(group.attrs.get("finished"))
+
+
+def check_replaceable(path: Path, kind: str) -> None:
     """Refuse a path that holds anything but an empty folder or a store of this kind."""
-    path = Path(path)
-    is_free = not any(path.iterdir()) if path.is_dir() else not path.exists()
-    if not is_free and not is_store(path, kind):
+    if not is_store(path, kind) and not is_free(path):
         raise GpucnvError(
             f"{path} exists and is not a gpucnv {kind} store, so it is not replaced. Choose another path."
         )
@@ -145,16 +149,15 @@ def check_replaceable(path: PathLike, kind: str) -> None:
 
 def damaged(where: StorePath | Path, problem: str) -> GpucnvError:
     """The error for stored data that cannot be read. A cache goes whole, or its done markers would remain."""
-    path = Path(str(where).removeprefix("file://"))
-    cache = next((folder for folder in path.parents if (folder / CACHE_MARKER).exists()), None)
+    path = place_of(where) if isinstance(where, StorePath) else where
+    cache = next((folder for folder in path.parents if exists(folder / CACHE_MARKER)), None)
     fix = f"the cache {cache} and run again" if cache else "the store and make it again from its inputs"
     return GpucnvError(f"{path} is damaged: {problem}. Delete {fix}.")
 
 
-def _group_of_kind(path: PathLike, kind: str) -> zarr.Group | None:
+def _group_of_kind(path: Path, kind: str) -> zarr.Group | None:
     try:
-        # A string would be taken for a URL, in which "::" has a meaning.
-        group = zarr.open_group(Path(path), mode="r", zarr_format=3, use_consolidated=False)
+        group = zarr.open_group(zarr_store(path), mode="r", zarr_format=3, use_consolidated=False)
     except (OSError, ValueError):
         return None
     return group if group.attrs.get("format") == f"gpucnv {kind}" else None

@@ -1,6 +1,7 @@
 """Running a function over blocks: the device, the threads, progress, and resuming."""
 
 import hashlib
+import io
 import zipfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -18,11 +19,15 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpucnv.store.arrays import Progress, create_array, damaged, open_array, spans
 from gpucnv.store.layout import pad
+from gpucnv.store.places import entries, make_folder, read_file, write_file, zarr_store
 from gpucnv.store.source import code_version
 from gpucnv.store.threads import on_cores
+from gpucnv.store.urls import is_url
 
 if TYPE_CHECKING:
     from gpucnv.store.cluster import Cluster
+
+STEPS, ARRAYS = "steps", "arrays.zarr"
 
 Arrays = Mapping[str, Any]
 Task = TypeVar("Task")
@@ -38,7 +43,7 @@ class Step:
 
     def part(self, name: str) -> "Step":
         """Room for the blocks of a further pass within this step."""
-        (self.folder / name).mkdir(exist_ok=True)
+        make_folder(self.folder / name)
         return Step(self.label, self.folder / name)
 
     def array(
@@ -51,7 +56,9 @@ class Step:
     ) -> zarr.Array:
         """An array for the step's blocks to fill: the one that an earlier attempt began, if any."""
         try:
-            group = zarr.open_group(self.folder / "arrays.zarr", mode="a")
+            group = zarr.open_group(
+                zarr_store(self.folder / ARRAYS), mode="a", zarr_format=3, use_consolidated=False
+            )
             begun = name in group
         except ValueError as error:
             raise damaged(self.folder, "its arrays cannot be opened") from error
@@ -65,14 +72,18 @@ class Outputs:
     files: list[Path]
 
     def of_block(self, index: int, name: str) -> NDArray:
+        file = self.files[index]
         try:
-            with np.load(self.files[index]) as arrays:
+            with np.load(io.BytesIO(read_file(file)) if is_url(file) else file) as arrays:
                 return arrays[name]
-        except (zipfile.BadZipFile, ValueError) as error:
-            raise damaged(self.files[index], "it does not match its checksum") from error
+        except FileNotFoundError as error:
+            raise damaged(file, "it is missing") from error
+        except (zipfile.BadZipFile, ValueError, EOFError, KeyError) as error:
+            raise damaged(file, "it does not match its checksum") from error
 
     def each(self, name: str) -> list[NDArray]:
-        return [self.of_block(index, name) for index in range(len(self.files))]
+        spread = on_cores if any(map(is_url, self.files[:1])) else map
+        return list(spread(partial(self.of_block, name=name), range(len(self.files))))
 
     def table(self, name: str) -> pd.DataFrame:
         """The blocks' tables of this name end to end, with each row's ``block``."""
@@ -115,22 +126,20 @@ class Runner:
         """The step whose output follows from these parameters, keys, arrays, tables and earlier steps."""
         inputs = tuple(map(_identity, (*self.context, *inputs)))
         key = hashlib.sha256(repr((code_version(), self.block_device.device_kind, inputs)).encode())
-        folder = self.work / "steps" / f"{label.split()[0].lower()}-{key.hexdigest()[:16]}"
-        folder.mkdir(parents=True, exist_ok=True)
+        folder = self.work / STEPS / f"{label.split()[0].lower()}-{key.hexdigest()[:16]}"
+        make_folder(folder)
         self.folders.add(folder)
         return Step(label, folder)
 
     def map_blocks(self, function: Callable[[Task], Arrays], blocks: Sequence[Task], step: Step) -> Outputs:
         """Call `function` on every block that an earlier attempt has not finished.
 
-        It returns arrays and tables by name. Their file is written last and by rename, so it is
+        It returns arrays and tables by name. Their file is written last and appears whole, so it is
         also the block's done marker. While one thread reads, another computes.
         """
         files = [step.folder / f"{index}.npz" for index in range(len(blocks))]
-        # A power cut can leave a file short.
-        tasks = [
-            (block, file) for block, file in zip(blocks, files, strict=True) if not zipfile.is_zipfile(file)
-        ]
+        marked = _done_markers(step.folder)
+        tasks = [(block, file) for block, file in zip(blocks, files, strict=True) if file.name not in marked]
         spread, earlier = self.cluster.map if self.cluster else in_threads, len(files) - len(tasks)
         self._report(step, earlier, len(files))
         with jax.default_device(self.device), closing(spread(partial(_finish, function), tasks)) as finished:
@@ -146,9 +155,13 @@ class Runner:
 def _finish(function: Callable[[Task], Arrays], task: tuple[Task, Path]) -> None:
     block, file = task
     arrays = {name: _as_array(values) for name, values in function(block).items()}
-    unfinished = file.with_suffix(".partial.npz")
-    np.savez(unfinished, **arrays)  # type: ignore[arg-type]
-    unfinished.replace(file)
+    np.savez(content := io.BytesIO(), **arrays)  # type: ignore[arg-type]
+    write_file(file, content.getbuffer())
+
+
+def _done_markers(folder: Path) -> set[str]:
+    # On a disk, a power cut can leave a file short.
+    return {file.name for file in entries(folder) if is_url(file) or zipfile.is_zipfile(file)}
 
 
 def in_threads(function: Callable[[Task], Any], tasks: Iterable[Task]) -> Generator[Any, None, None]:

@@ -12,6 +12,7 @@ import jax
 
 from gpucnv.errors import GpucnvError
 from gpucnv.store.device import choose_device, keep_compiled_kernels, nvidia_gpus
+from gpucnv.store.places import exists
 from gpucnv.store.source import code_version
 from gpucnv.store.threads import thread_count, usable_cores
 
@@ -115,10 +116,10 @@ def _run(task: bytes, function: bytes, version: str, work: Path, platform: str) 
         raise GpucnvError(
             f"The worker on {socket.gethostname()} has another gpucnv. Install the same on all."
         )
-    if not work.is_dir():
+    if not exists(work):
         raise GpucnvError(
             f"The worker on {socket.gethostname()} cannot see {work}. "
-            "Put the output folder and any cohort store on a file system that all machines share."
+            "Put --work and any cohort store in a bucket, or on a file system that all machines share."
         )
     keep_compiled_kernels()
     with jax.default_device(choose_device(platform)):

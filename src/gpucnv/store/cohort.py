@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import shutil
-import tempfile
 import weakref
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
@@ -17,7 +15,6 @@ import pandas as pd
 import zarr
 from numpy.typing import ArrayLike, NDArray
 
-from gpucnv.errors import GpucnvError
 from gpucnv.genome.builds import pseudoautosomal
 from gpucnv.genome.chromosomes import SexChromosomes, contig_kinds
 from gpucnv.genome.ploidy import Kind
@@ -33,8 +30,11 @@ from gpucnv.store.arrays import (
     spans,
     tile_shape,
 )
+from gpucnv.store.places import locate
 from gpucnv.store.rulers import Contig, Probes, find_contigs
 from gpucnv.store.samples import join_sheet, report_with_sheet, sample_table
+from gpucnv.store.staging import Scratch, copy_store
+from gpucnv.store.urls import is_url
 
 FORMAT = "cohort"
 FORMAT_VERSION = 1
@@ -54,6 +54,8 @@ class Cohort(Probes):
 
     Attributes
     ----------
+    path
+        Where the store is: for a URL, a ``UPath``.
     samples
         A row per column of `signal`: ``sample``, ``father``, ``mother``, ``sex`` (M or F) and the
         sheet's other columns, as text or NA.
@@ -89,12 +91,13 @@ class Cohort(Probes):
 
     @classmethod
     def open(cls, path: PathLike) -> Self:
-        group = open_group(Path(path).absolute(), FORMAT, FORMAT_VERSION)
+        place = locate(path).absolute()
+        group = open_group(place, FORMAT, FORMAT_VERSION)
         attributes: dict[str, Any] = dict(group.attrs)
         cells, fields = (read_array(open_array(group, name)).tolist() for name in ("sheet", "field"))
         sheet = pd.DataFrame(cells, columns=fields)
         return cls(
-            path=Path(path).absolute(),
+            path=place,
             samples=sheet.where(sheet != ""),
             contigs=tuple(Contig(*contig) for contig in attributes["contigs"]),
             regions=tuple(Region(first, stop, Kind(kind)) for first, stop, kind in attributes["regions"]),
@@ -137,6 +140,12 @@ class Cohort(Probes):
         regions = _regions(self.contigs, read_array(self.start), build, sex_chromosomes)
         return replace(self, build=build, sex_chromosomes=sex_chromosomes, regions=regions)
 
+    def at(self, path: Path) -> Self:
+        """The same view of a copy of the store."""
+        copy = vars(self.open(path))
+        arrays = {name: value for name, value in copy.items() if isinstance(value, zarr.Array)}
+        return replace(self, path=copy["path"], **arrays)  # type: ignore[arg-type]
+
     def with_log2(self, log2: zarr.Array, key: str) -> Self:
         """The same probes and samples with other signal, whose content `key` stands for."""
         return replace(self, signal=log2, signal_kind="log2", _checksum=key)
@@ -161,7 +170,7 @@ class Cohort(Probes):
 
 
 class CohortWriter:
-    """Builds a store beside `path`, and moves it there when it is complete.
+    """Builds a store beside `path`, or for a URL in a temporary folder, and moves it there when complete.
 
     `probes` has ``chrom``, ``start``, ``end`` and optionally ``probe gc pfb``, in genome order.
     Every value must be written before `finish`; whole tiles are fastest, and two threads must not share
@@ -197,9 +206,9 @@ class CohortWriter:
             "report": {"probes": counts[0], "samples": counts[1], "notes": [], **(report or {})},
         }
         self.tile = tile_shape(*shape)
-        self._path = None if path is None else Path(path).resolve()
-        self._staging = staging_folder(self._path)
-        self.discard = weakref.finalize(self, shutil.rmtree, self._staging, ignore_errors=True)
+        self._path = destination(path)
+        self._scratch = Scratch(self._path)
+        self._staging, self.discard = self._scratch.path, self._scratch.discard
         self._group = create_group(self._staging / "cohort.zarr", FORMAT, FORMAT_VERSION)
         self._write_labels(probes, contigs, samples)
         self._signal = create_array(self._group, "signal", shape, ("probe", "sample"), np.float32)
@@ -217,14 +226,16 @@ class CohortWriter:
         finish_group(self._group, **self._attributes, checksum=self._checksum(built))
         if self._path is None:
             cohort = Cohort.open(built)
-            self.discard.detach()
             # Tied to the array, which every view of this cohort shares.
-            weakref.finalize(cohort.signal, shutil.rmtree, self._staging, ignore_errors=True)
+            weakref.finalize(cohort.signal, lambda scratch: scratch.discard(), self._scratch)
             return cohort
         check_replaceable(self._path, FORMAT)
-        if self._path.exists():
-            self._path.rename(self._staging / "replaced")
-        built.rename(self._path)
+        if is_url(self._path):
+            copy_store(built, self._path)
+        else:
+            if self._path.exists():
+                self._path.rename(self._staging / "replaced")
+            built.rename(self._path)
         self.discard()
         return Cohort.open(self._path)
 
@@ -254,7 +265,7 @@ class CohortWriter:
     def _checksum(self, built: Path) -> str:
         """Each chunk ends in its own CRC, so hashing those covers all values without reading them."""
         digest = hashlib.sha256()
-        optional = [name for name in ("baf", "pfb") if self._attributes[f"has_{name}"]]
+        optional = [name for name in ("baf", "gc", "pfb") if self._attributes[f"has_{name}"]]
         for name in ("probe_name", "start", "end", "signal", *optional):
             array = open_array(self._group, name)
             for index in np.ndindex(array.cdata_shape):
@@ -264,16 +275,13 @@ class CohortWriter:
         return digest.hexdigest()
 
 
-def staging_folder(store: Path | None) -> Path:
-    """A new folder on the same disk as a store that is to be written, or a temporary one."""
+def destination(store: PathLike | None) -> Path | None:
+    """Where a store is to be written, unless something else is there."""
     if store is None:
-        return Path(tempfile.mkdtemp(prefix="gpucnv-"))
-    try:
-        check_replaceable(store, FORMAT)
-        store.parent.mkdir(parents=True, exist_ok=True)
-        return Path(tempfile.mkdtemp(prefix=f".{store.name}.partial-", dir=store.parent))
-    except OSError as error:
-        raise GpucnvError(f"Cannot write {store}: {error.strerror}. Choose another path.") from error
+        return None
+    place = locate(store).resolve()
+    check_replaceable(place, FORMAT)
+    return place
 
 
 def _regions(

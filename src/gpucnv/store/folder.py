@@ -5,12 +5,15 @@ on its outputs are moved into place, if need be by the next run. ``run.json`` ho
 file, which is how gpucnv tells its own files from the user's.
 """
 
+import hashlib
 import json
+import re
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,8 @@ import filelock
 
 from gpucnv.errors import GpucnvError
 from gpucnv.store.arrays import CACHE_MARKER, is_store
+from gpucnv.store.places import exists, is_free, write_file
+from gpucnv.store.urls import is_url
 
 CALLS, LOCI, SAMPLES, VCF = "calls.tsv", "loci.tsv", "samples.tsv", "genotypes.vcf.gz"
 RESULT, RECORD, WORK = "result.zarr", "run.json", "work"
@@ -34,13 +39,10 @@ PRIVATE = ".gpucnv"
 
 @dataclass(frozen=True)
 class Folder:
-    """A result folder that this process has locked. See `claim`."""
+    """A result folder that this process has locked, and with it its cache `work`. See `claim`."""
 
     path: Path
-
-    @property
-    def work(self) -> Path:
-        return self.path / WORK
+    work: Path
 
     @property
     def staged(self) -> Path:
@@ -57,12 +59,16 @@ class Folder:
 
 
 @contextmanager
-def claim(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Folder]:
-    """Lock `path` for a run that reads `inputs`, unless the run would replace something of the user's."""
+def claim(path: Path, inputs: Iterable[Path] = (), caches: Path | None = None) -> Iterator[Folder]:
+    """Lock `path` for a run that reads `inputs`, unless the run would replace something of the user's.
+
+    The cache is in `path`, or else has a folder of its own in `caches`.
+    """
     if path.exists() and not path.is_dir():
         raise GpucnvError(f"{path} is a file. The output must be a folder: choose another name.")
     _refuse_to_read_outputs(path, inputs)
     _refuse_to_replace(path)
+    work = _choose_cache(path, caches)
     (path / PRIVATE).mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(path / PRIVATE / "lock").acquire(blocking=False)
@@ -71,16 +77,36 @@ def claim(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Folder]:
             f"Another gpucnv run is writing to {path}. Wait for it, or choose another output folder."
         ) from None
     with lock:
-        folder = Folder(path)
+        folder = Folder(path, work)
         _move_into_place(path)
-        folder.work.mkdir(exist_ok=True)
-        (folder.work / CACHE_MARKER).touch()
+        if is_url(work):
+            write_file(work / CACHE_MARKER, b"")
+        else:
+            work.mkdir(parents=True, exist_ok=True)
+            (work / CACHE_MARKER).touch()
         shutil.rmtree(folder.staged, ignore_errors=True)
         folder.staged.mkdir()
         try:
             yield folder
         finally:
             shutil.rmtree(folder.staged, ignore_errors=True)
+
+
+def _choose_cache(path: Path, caches: Path | None) -> Path:
+    """Named by the result folder, whose lock then covers it, and so the same on a new machine."""
+    folder, work = path.resolve(), path / WORK
+    if caches and caches.resolve() != work.resolve():
+        if caches.is_file():
+            raise GpucnvError(f"{caches} is a file. --work must be a folder: choose another name.")
+        if not is_url(caches) and any(
+            caches.resolve().is_relative_to(folder / name) for name in (*OUTPUTS, PRIVATE)
+        ):
+            raise GpucnvError(f"The run would replace {caches} with its outputs. Choose another --work.")
+        name = re.sub(r"[^\w.-]", "_", folder.name[:40])
+        work = caches / f"{name}-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
+    if not exists(work / CACHE_MARKER) and not is_free(work):
+        raise _not_ours(work)
+    return work
 
 
 def _ready(path: Path) -> Path:
@@ -105,7 +131,7 @@ def _move_into_place(path: Path) -> None:
 
 
 def _refuse_to_read_outputs(path: Path, inputs: Iterable[Path]) -> None:
-    for source in inputs:
+    for source in filterfalse(is_url, inputs):
         if source.resolve() == path.resolve():
             raise GpucnvError(
                 f"{source} is both an input and the output folder. Choose another output folder."
@@ -120,18 +146,20 @@ def _refuse_to_read_outputs(path: Path, inputs: Iterable[Path]) -> None:
 
 def _refuse_to_replace(path: Path) -> None:
     records = [record for record in map(_read_record, (_ready(path), path)) if record]
-    for name in (*OUTPUTS, WORK):
+    for name in OUTPUTS:
         entry = path / name
         if (entry.exists() or entry.is_symlink()) and not _is_ours(entry, records):
-            raise GpucnvError(
-                f"{entry} was not written by gpucnv, or has been changed since, so it will not be replaced. "
-                "Move it away, or choose another output folder."
-            )
+            raise _not_ours(entry)
+
+
+def _not_ours(entry: Path) -> GpucnvError:
+    return GpucnvError(
+        f"{entry} was not written by gpucnv, or has been changed since, so it will not be replaced. "
+        "Move it away, or choose another output folder."
+    )
 
 
 def _is_ours(entry: Path, records: list[dict[str, Any]]) -> bool:
-    if entry.name == WORK:
-        return entry.is_dir() and ((entry / CACHE_MARKER).exists() or not any(entry.iterdir()))
     if entry.name == RESULT:
         return is_store(entry, RESULT_FORMAT)
     if entry.name == RECORD:

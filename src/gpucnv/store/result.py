@@ -29,6 +29,7 @@ from gpucnv.store.genotypes import Genotypes, open_genotypes
 from gpucnv.store.samples import examples
 from gpucnv.store.signal import Signal, SignalSource, StoredSignal, read_signal
 from gpucnv.store.signal_to_noise import signal_to_noise
+from gpucnv.store.urls import refuse_urls
 
 FORMAT_VERSION = 2
 _MAIN = ("calls", "loci", "samples")
@@ -53,6 +54,7 @@ class Result:
     """
 
     def __init__(self, path: PathLike) -> None:
+        refuse_urls(path)
         self.path = Path(path).absolute()
         if not (self.path / RESULT).exists():
             raise GpucnvError(f"{path} holds no result. Give the output folder of a finished gpucnv run.")

@@ -1,4 +1,4 @@
-"""A result's way back to its signal, which stays in the cohort store and in ``work/``."""
+"""A result's way back to its signal, which stays in the cohort store and in the cache."""
 
 import re
 import uuid
@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 import zarr
 from numpy.typing import NDArray
-from zarr.storage import LocalStore
 
 from gpucnv.errors import GpucnvError
 from gpucnv.kernels.scales import to_log2, working_signal
 from gpucnv.store.arrays import read_array
 from gpucnv.store.cohort import Cohort
+from gpucnv.store.places import exists, locate, place_of, zarr_store
+from gpucnv.store.staging import METADATA
+from gpucnv.store.urls import is_url
 
 REGION = re.compile(r"(.+):\s*(\d[\d,]*)\s*-\s*(\d[\d,]*)")
 
@@ -68,24 +70,23 @@ class SignalSource:
 
     @classmethod
     def of(cls, folder: Path, cohort_store: Path, corrected: zarr.Array) -> Self:
-        assert isinstance(corrected.store, LocalStore)
-        path = corrected.store.root / corrected.path
+        path = place_of(corrected.store_path)
         # An array that is written anew loses its stamp, and so cannot pass for this one.
-        attributes = zarr.open_array(path, mode="r+").attrs
+        attributes = zarr.open_array(zarr_store(path), mode="r+").attrs
         stamp = str(attributes.setdefault("stamp", uuid.uuid4().hex))
         fingerprint = Cohort.open(cohort_store).fingerprint
         return cls(_portable(cohort_store, folder), fingerprint, _portable(path, folder), stamp)
 
     def open_cohort(self, folder: Path) -> Cohort:
-        path = folder / self.cohort
-        cohort = Cohort.open(path) if path.exists() else None
+        path = _found(self.cohort, folder)
+        cohort = Cohort.open(path) if exists(path) else None
         if cohort is None or cohort.fingerprint != self.fingerprint:
             raise _gone(path)
         return cohort
 
     def open_corrected(self, folder: Path) -> zarr.Array:
-        path = folder / self.corrected
-        corrected = zarr.open_array(path, mode="r") if (path / "zarr.json").exists() else None
+        path = _found(self.corrected, folder)
+        corrected = zarr.open_array(zarr_store(path), mode="r") if exists(path / METADATA) else None
         if corrected is None or corrected.attrs.get("stamp") != self.stamp:
             raise _gone(path)
         return corrected
@@ -117,8 +118,14 @@ def _parse_region(region: str) -> tuple[str, int, int | None]:
 
 
 def _portable(path: Path, folder: Path) -> str:
+    if is_url(path):
+        return str(path)
     path, folder = path.absolute(), folder.absolute()
     return str(path.relative_to(folder) if path.is_relative_to(folder) else path.resolve())
+
+
+def _found(portable: str, folder: Path) -> Path:
+    return locate(portable) if is_url(portable) else folder / portable
 
 
 def _gone(path: Path) -> GpucnvError:

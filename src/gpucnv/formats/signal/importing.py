@@ -1,6 +1,5 @@
 """From a user's files to a cohort store."""
 
-import shutil
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
@@ -27,8 +26,10 @@ from gpucnv.formats.signal.wide import read_wide
 from gpucnv.formats.streaming import AT_ONCE
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.store.arrays import PathLike, Progress
-from gpucnv.store.cohort import Cohort, staging_folder
+from gpucnv.store.cohort import Cohort, destination
+from gpucnv.store.staging import Scratch
 from gpucnv.store.threads import on_cores
+from gpucnv.store.urls import refuse_urls
 
 
 def read(
@@ -50,7 +51,8 @@ def read(
     Parameters
     ----------
     inputs
-        Signal files, folders or lists of them; a DataFrame or an xarray object; or one cohort store.
+        Signal files, folders or lists of them; a DataFrame or an xarray object; or one cohort store,
+        which may be a URL.
     samples
         A sample sheet or .fam, or a DataFrame with a ``sample`` column.
     probes
@@ -68,11 +70,12 @@ def read(
     one_based
         Whether a ``start`` column counts from 1.
     store
-        Where to keep the cohort. Without it, a temporary folder lives as long as the cohort does.
+        A path or URL to keep the cohort at. Without it, a temporary folder lives as long as the cohort does.
     progress
         Called with a label, the amount done and the total.
     """
     check_options(signal, build, sex_chromosomes)
+    refuse_urls(samples, probes, baf)
     paths = [] if is_in_memory(inputs) else input_paths(inputs)  # type: ignore[arg-type]
     if stores := [path for path in paths if is_cohort_store(path)]:
         cohort = Cohort.open(stores[0])
@@ -96,7 +99,8 @@ def read(
     sheet = _checked_sheet(samples, sources.signal, companions)
     advance = _meter([*sources.signal, *baf_tables], progress)
 
-    scratch = staging_folder(None if store is None else Path(store).resolve())
+    staging = Scratch(destination(store))
+    scratch = staging.path
     try:
         joiner, files = Joiner(scratch, scale=signal, has_map=probe_map is not None), {}
         reading = Reading(scratch, one_based, RecentProbes(), advance=advance)
@@ -129,10 +133,11 @@ def read(
         return assemble(source, build=build, sex_chromosomes=sex_chromosomes, store=store, progress=progress)
     except OSError as error:
         raise GpucnvError(
-            f"Cannot write in {scratch.parent}: {error.strerror}. Importing needs 8 bytes there per value."
+            f"Cannot write in {scratch.parent}: {error.strerror}. "
+            "Make room: importing needs 8 bytes there per value."
         ) from error
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        staging.discard()
 
 
 def _view(cohort: Cohort, sheet: Sheet | None, build: str | None, sex_chromosomes: SexChromosomes) -> Cohort:
