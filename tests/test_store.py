@@ -1,7 +1,7 @@
 import gc
 import json
-import shutil
 import pickle
+import shutil
 
 import numpy as np
 import pandas as pd

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import os
 import tempfile
 import uuid
 import weakref
@@ -32,9 +33,10 @@ class Scratch:
             parent, prefix = store.parent, f".{store.name}.partial-"
         try:
             parent.mkdir(parents=True, exist_ok=True)
-            for marker in list(parent.glob(f"{glob.escape(prefix)}*/{_MARKER}")):
-                with suppress(OSError):  # It is in use, or another user's.
-                    _discard(marker.parent, _lock(marker.parent))
+            for folder in list(parent.glob(f"{glob.escape(prefix)}*")):
+                with suppress(OSError):  # It is in use.
+                    if _is_own(folder) and is_scratch(folder):
+                        _discard(folder, _lock(folder))
             self.path = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
             self.discard = weakref.finalize(self, _discard, self.path, _lock(self.path))
             (self.path / _MARKER).touch()
@@ -71,6 +73,11 @@ def copy_store(source: Path, target: Path) -> None:
     write_file(target / METADATA, finished if undisturbed else unfinished)
     if not undisturbed:
         raise GpucnvError(f"Another command wrote {target} at the same time. Run one of them again.")
+
+
+def _is_own(folder: Path) -> bool:
+    """In a shared temporary folder, another user's could lead anywhere."""
+    return not hasattr(os, "getuid") or folder.lstat().st_uid == os.getuid()
 
 
 def _lock(folder: Path) -> filelock.BaseFileLock:
