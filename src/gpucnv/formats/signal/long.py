@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.formats.probe_lists import check_fits
 from gpucnv.formats.probe_rows import ProbeRows
 from gpucnv.formats.probes import MIN_SHARED
 from gpucnv.formats.signal.layouts import Layout
@@ -23,6 +24,8 @@ from gpucnv.formats.tsv import unguard_name
 
 # Rows in no order each touch a page of their own, which stays in memory until all of these are placed.
 ROWS_AT_ONCE = 1 << 17
+# Bytes per probe: for its name, and for looking it up once a second sample comes.
+_NAME_BYTES, _INDEX_BYTES = 32, 270
 
 
 class _Numbering:
@@ -98,7 +101,7 @@ def _has_names(layout: Layout) -> bool:
 def _read(layout: Layout, reading: Reading, by_place: bool) -> Piece:
     """The rows are parked as numbers, and placed once the size of the matrix is known."""
     columns = [*layout.signal.values(), *list(layout.baf.values())[:1]]
-    rows = ProbeRows(layout.table, layout.probes, reading.one_based, columns, label=layout.sample)
+    rows = ProbeRows(layout.table, layout.probes, reading.one_based, columns, layout.sample, reading.scratch)
     record = np.dtype([("probe", np.int32), ("sample", np.int32), ("values", np.float32, (len(columns),))])
     probes, samples, parked = _Numbering(), _Numbering(), new_file(reading.scratch)
     with parked.open("wb") as file:
@@ -109,6 +112,7 @@ def _read(layout: Layout, reading: Reading, by_place: bool) -> Piece:
             records["probe"] = _number_probes(keys, rows, block, probes, is_first=samples.count == 1)
             records["values"] = mended(block.numbers[:, : len(columns)], layout.form)
             file.write(records.data)
+            check_fits(probes.count, _NAME_BYTES + _INDEX_BYTES * (samples.count > 1))
 
     names = [unguard_name(normalize("NFC", name)) for name in samples.names.to_pylist()]
     held = _count_rows(layout.path, _parked(parked, record), probes.count, names)
