@@ -13,6 +13,8 @@ SECTIONS = {
     "memory": ("scale", "methods"),
     "device": ("device", "targets"),
     "commands": ("commands", "every_command"),
+    "longest": ("files", "longest"),
+    "breakage": ("breakage", "main"),
     "reading": ("files", "reading"),
     "export": ("files", "exporting"),
     "regions": ("population", "regions"),

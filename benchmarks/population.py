@@ -77,7 +77,7 @@ def regions(options):
                 }
             for label, choices in runs.items():
                 files = "--calls", folder / "calls.tsv", "--samples", folder / "samples.tsv"
-                seconds, gibibytes = command_cost("run", *files, *choices)
+                seconds, gibibytes = command_cost("run", *files, *choices, "--memory=8G")
                 print(f"{label:<28} {seconds:.0f} s, {gibibytes:.1f} GiB")
 
 

@@ -223,3 +223,7 @@ def test_em_recovers_a_locus_with_haploid_and_diploid_samples(rng):
     assert score[0] > score[1] + 500 and abs(gain[0]) < 0.1
     np.testing.assert_array_equal(mixture.alleles[1], NO_VARIANT)
     assert np.mean(genotype(data, mixture, ploidy, ARRAY).copies[0] == copies) > 0.995
+
+    # Known non-carriers count toward the frequency as if they were there.
+    diluted = improve_mixtures(data, mixture, ploidy, np.array([9000.0, 9000.0]), ARRAY, False)[0]
+    assert diluted.alleles[0, 0] == pytest.approx(0.03, abs=0.003)

@@ -92,6 +92,16 @@ def test_three_means_are_the_optimum():
         np.testing.assert_allclose(found, [part.mean() for part in best], atol=1e-4)
 
 
+def test_three_means_of_very_many_samples_still_find_a_lone_carrier():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(0, 0.1, (3, 3000)).astype(np.float32)
+    rows[0, 0], rows[1, :900], rows[1, 900:1000], rows[2, 5:] = -9, rows[1, :900] - 1, 1, np.nan
+    rows = np.sort(rows, axis=1)
+    found = np.asarray(three_means(rows))
+    np.testing.assert_allclose(found[:2], [[-9, -0.08, 0.08], [-1, 0, 1]], atol=0.01)
+    np.testing.assert_allclose(found[2:], three_means(rows[2:, :12]), atol=1e-4)
+
+
 def test_under_three_distinct_values_repeat_a_centroid():
     rows = np.float32([[1, 1, 1, 4], [2, np.nan, np.nan, np.nan], [1, 3, np.nan, np.nan]])
     np.testing.assert_allclose(three_means(rows), [[1, 1, 4], [2, 2, 2], [1, 1, 3]], atol=1e-6)

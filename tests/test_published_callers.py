@@ -159,7 +159,7 @@ def test_however_the_cohort_is_cut_ordered_or_sent_away(simulation, tmp_path, mo
 )
 def test_the_large_batches_of_a_gpu(simulation, tmp_path, monkeypatch, methods):
     expected = gpucnv.run(simulation.cohort, tmp_path / "cpu", **methods).calls
-    monkeypatch.setattr(pipeline, "tile_height", lambda device: 1 << 16)
+    monkeypatch.setattr(pipeline, "tile_height", lambda *_: 1 << 16)
     assert (
         gpucnv.compare(gpucnv.run(simulation.cohort, tmp_path / "gpu", **methods), expected).events.f1 > 0.98
     )

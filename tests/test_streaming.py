@@ -69,7 +69,7 @@ def test_small_chunks_and_blocks(cohort, reference, tmp_path, monkeypatch):
 
 
 def test_the_tall_tiles_of_a_gpu(cohort, reference, tmp_path, monkeypatch):
-    monkeypatch.setattr(pipeline, "tile_height", lambda device: 1 << 16)
+    monkeypatch.setattr(pipeline, "tile_height", lambda *_: 1 << 16)
     assert_same_calls(gpucnv.run(cohort, tmp_path), reference)
 
 

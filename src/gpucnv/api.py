@@ -19,6 +19,7 @@ from gpucnv.formats.signal.sources import InMemory, is_in_memory
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.store.arrays import PathLike, Progress
 from gpucnv.store.cohort import Cohort
+from gpucnv.store.memory import limited
 from gpucnv.store.places import locate
 from gpucnv.store.result import Result
 from gpucnv.store.urls import refuse_secrets, refuse_urls
@@ -50,6 +51,7 @@ def run(
     until: Literal["correct"] | None = None,
     seed: int | None = None,
     device: str = "auto",
+    memory: str | int | None = None,
     work: PathLike | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -99,6 +101,8 @@ def run(
         Of the random numbers in "bayes" and `refine`. Nothing else is random.
     device
         "auto", "cpu" or "gpu".
+    memory
+        The most that the run may take, such as "8G". The default is 2 GiB.
     work
         A folder or URL for the cache, in place of `out`/work. Any number of runs may share it.
     scheduler
@@ -135,7 +139,7 @@ def run(
         is_read = isinstance(inputs, Cohort) or is_in_memory(inputs)
         source = inputs if is_read else input_paths([] if inputs is None else inputs)  # type: ignore[assignment,arg-type]
 
-    with nullcontext() if calls is None else open_calls(calls) as files:
+    with limited(memory), nullcontext() if calls is None else open_calls(calls) as files:
         plan = make_plan(
             chosen, paper, settings or {}, files, _given(one_based=one_based, seed=seed, exclude=exclude)
         )

@@ -29,6 +29,7 @@ from gpucnv.store.device import choose_device, keep_compiled_kernels, regression
 from gpucnv.store.genotypes import Genotypes
 from gpucnv.store.result import Result
 from gpucnv.store.samples import join_sheet
+from gpucnv.store.urls import refuse_urls
 
 _BATCHES_AT_ONCE = 16
 
@@ -95,6 +96,7 @@ def associate(
     out
         A folder for ``association.tsv``, ``burden.tsv`` and ``people.tsv``.
     """
+    refuse_urls(out, samples)
     result, chosen_device = _opened(result), choose_device(device)
     sheet, notes = _with_sheet(result.samples, samples)
     names = (
@@ -148,6 +150,7 @@ def pca(result: Result | PathLike, *, components: int = 10, out: PathLike | None
 
     Every sample gets scores. `out` is a file for them.
     """
+    refuse_urls(out)
     from gpucnv.population.structure import principal_components  # Its solver is slow to import.
 
     if components < 1:

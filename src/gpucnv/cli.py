@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import gpucnv
-from gpucnv.store.urls import refuse_secrets, refuse_urls
+from gpucnv.store.urls import refuse_secrets
 
 app = typer.Typer(
     add_completion=False,
@@ -38,6 +38,7 @@ Build = Annotated[str | None, Option(metavar="hg18|hg19|hg38", help="Places the 
 SexChromosomes = Annotated[str | None, Option(metavar="X,Y|none", help="The input's names for X and Y.")]
 ResultFolder = Annotated[Path, Argument(metavar="DIR", help="The folder of a finished run.")]
 DeviceOption = Annotated[Device, Option(help="auto takes a GPU if there is one.")]
+Memory = Annotated[str | None, Option(metavar="SIZE", help="The most to use.  [default: 2G]")]
 OneBased = Annotated[bool, Option("--one-based", help="The start column counts from 1.")]
 
 
@@ -118,6 +119,7 @@ def run(
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Of bayes and --refine.  [default: 0]")] = None,
     device: DeviceOption = Device.auto,
+    memory: Memory = None,
     work: Annotated[
         Path | None, Option(metavar="PATH|URL", help="Where to keep the cache.  [default: DIR/work]")
     ] = None,
@@ -146,6 +148,7 @@ def run(
             seed=seed,
             settings=dict(map(_setting, settings or [])),
             device=device.value,
+            memory=memory,
             work=work,
             scheduler=scheduler,
             progress=progress,
@@ -175,12 +178,13 @@ def import_(
     build: Build = None,
     sex_chromosomes: SexChromosomes = None,
     one_based: OneBased = False,
+    memory: Memory = None,
 ) -> None:
     """Read signal files once into a cohort store."""
     from gpucnv import terminal
 
     with terminal.progress_bars() as progress:
-        cohort = gpucnv.read(inputs, store=out, progress=progress, **_reading(context))
+        cohort = gpucnv.read(inputs, store=out, memory=memory, progress=progress, **_reading(context))
     terminal.show_cohort(cohort)
 
 
@@ -203,7 +207,6 @@ def simulate(
     """Write a cohort whose CNVs are known."""
     from gpucnv import terminal
 
-    refuse_urls(out)
     with terminal.progress_bars("simulate"):
         simulation = gpucnv.simulate(
             out,
@@ -271,7 +274,6 @@ def associate(
     """Test a trait against every locus, and against each person's burden."""
     from gpucnv import terminal
 
-    refuse_urls(out, samples)
     with terminal.progress_bars() as progress:
         association = gpucnv.associate(
             result,
@@ -297,7 +299,6 @@ def pca(
     """Find the principal components of the genotypes."""
     from gpucnv import terminal
 
-    refuse_urls(out)
     terminal.show_components(gpucnv.pca(result, components=components, out=out), out)
 
 
@@ -321,7 +322,6 @@ def export(
     """Write a result in another tool's format."""
     from gpucnv import terminal
 
-    refuse_urls(out)
     with terminal.progress_bars() as progress:
         written = gpucnv.export(
             result, format, out, samples=sample or None, all=all, force=force, progress=progress

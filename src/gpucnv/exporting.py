@@ -19,6 +19,7 @@ from gpucnv.store.arrays import PathLike, Progress
 from gpucnv.store.folder import OUTPUTS
 from gpucnv.store.genotypes import GenotypeBlock
 from gpucnv.store.result import Names, Result
+from gpucnv.store.urls import refuse_urls
 
 # Plain text under one of these endings would mislead the next tool.
 _OTHER_ENCODINGS = (".bcf", ".bz2", ".xz", ".zst", ".zip", ".bw", ".bigwig")
@@ -73,6 +74,7 @@ def export(
     progress
         Called with a label, the amount done and the total.
     """
+    refuse_urls(out)
     if (form := _FORMATS.get(format.lower())) is None:
         raise GpucnvError(f"Unknown format {format!r}. Give --format {'|'.join(_FORMATS)}.")
     selection = Selection.of(result if isinstance(result, Result) else Result(result), samples, all, progress)

@@ -25,16 +25,19 @@ from gpucnv.methods.reuse import Reuse
 from gpucnv.outputs import write_outputs
 from gpucnv.pipeline import Analysis, analyse, analyse_calls
 from gpucnv.stages.annotating import Annotation, read_annotations, spell_annotations
+from gpucnv.stages.footprint import check_footprint
 from gpucnv.store.arrays import Progress
 from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.device import choose_device, unused_gpu
 from gpucnv.store.folder import RESULT, claim
+from gpucnv.store.memory import require
 from gpucnv.store.places import needing_room
 from gpucnv.store.result import Result
 from gpucnv.store.samples import examples
 
 _FILE_OPTIONS = ("samples", "probes", "baf")
+_CALL_BYTES = 500
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,8 @@ class Job:
                 cohort = conform(
                     cohort, self.reuse.reference, examples(self._paths) or "The signal", folder.work
                 )
+            if cohort:
+                check_footprint(cohort, filter(None, vars(self.plan).values()), folder.work, folder.path)
             analysis, annotations = self._analyse(cohort, annotations, runner)
             if cohort and self.device == "auto" and not self.scheduler and (advice := unused_gpu()):
                 analysis.notes.append(advice)
@@ -105,7 +110,7 @@ class Job:
     @contextmanager
     def _runner(self, work: Path) -> Iterator[Runner]:
         if not self.scheduler:
-            yield Runner(work, choose_device(self.device), self.progress)
+            yield Runner(work, choose_device(self.device if self._has_signal else "cpu"), self.progress)
             return
         from gpucnv.store.cluster import connect  # Dask is an extra.
 
@@ -144,7 +149,9 @@ class Job:
         if not self.calls:
             return None
         values = self.plan.caller.values()
-        return self.calls.read(values["one_based"], sex_chromosomes, values["least_shift"])
+        listed = self.calls.read(values["one_based"], sex_chromosomes, values["least_shift"])
+        require(len(listed.calls) * _CALL_BYTES, f"{len(listed.calls):,} calls")
+        return listed
 
     def _analyse(
         self, cohort: Cohort | None, annotations: list[Annotation], runner: Runner
@@ -158,9 +165,7 @@ class Job:
         assert listed
         listed, ruler, sheet = read_without_signal(listed, self.plan.regions.chromosomes(), **self.reading)
         annotations = spell_annotations(annotations, ruler)
-        return analyse_calls(
-            listed, ruler, sheet, self.plan, runner.work, controls=self.controls
-        ), annotations
+        return analyse_calls(listed, ruler, sheet, self.plan, runner, controls=self.controls), annotations
 
     def _parameters(self) -> dict[str, Any]:
         steps = {

@@ -22,7 +22,7 @@ from gpucnv.stages.quality import corrected_waviness
 from gpucnv.stages.tables import tabulate_samples
 from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort
-from gpucnv.store.device import choose_device, keep_compiled_kernels, tile_height
+from gpucnv.store.device import keep_compiled_kernels, tile_height
 from gpucnv.store.findings import Findings
 from gpucnv.store.layout import Layout
 from gpucnv.store.model import Model, Norms
@@ -70,7 +70,8 @@ def analyse(
 
     with runner.timed("measure"):
         depths = (reuse.reference.norms.depth_scale, reuse.reference.probes.noise) if reuse else None
-        sketch = Sketch(cohort, Layout.of(cohort, tile_height(runner.block_device)), runner, depths)
+        layout = Layout.of(cohort, tile_height(runner.block_device, cohort.signal.chunks[1]))
+        sketch = Sketch(cohort, layout, runner, depths)
         measured = measure_samples(sketch, reuse or plan.waves, plan.qc)
         samples, roster = measured.samples, roster_of(measured)
         runner.context = samples.passed, samples.sex
@@ -127,13 +128,12 @@ def analyse_calls(
     ruler: Ruler,
     sheet: pd.DataFrame,
     plan: Plan,
-    work: Path,
+    runner: Runner,
     *,
     controls: str | None = None,
 ) -> Analysis:
     """Without signal there is nothing to measure or correct, and genotypes come by overlap."""
     assert isinstance(plan.caller, Imported) and isinstance(plan.genotyper, Overlap)
-    runner = Runner(work, choose_device("cpu"))
     with runner.timed("call"):
         roster = Roster.of(
             tabulate_samples(*judge_by_sheet(sheet, listed)), controls, ruler.females_are_heterogametic

@@ -22,6 +22,7 @@ from gpucnv.simulation.streams import stream
 from gpucnv.simulation.variants import draw_events
 from gpucnv.store.arrays import PathLike, read_array, spans
 from gpucnv.store.cohort import Cohort, CohortWriter
+from gpucnv.store.urls import refuse_urls
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,7 @@ def simulate(
     max_carriers
         The most samples that carry one spiked CNV. The default is 30% of them.
     """
+    refuse_urls(out)
     out = Path(out)
     if max_carriers is not None and into is None:
         raise GpucnvError(

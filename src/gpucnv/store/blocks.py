@@ -19,6 +19,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpucnv.store.arrays import Progress, create_array, damaged, open_array, spans
 from gpucnv.store.layout import pad
+from gpucnv.store.memory import release_freed
 from gpucnv.store.places import entries, make_folder, read_file, write_file, zarr_store
 from gpucnv.store.source import code_version
 from gpucnv.store.threads import on_cores
@@ -145,6 +146,7 @@ class Runner:
         with jax.default_device(self.device), closing(spread(partial(_finish, function), tasks)) as finished:
             for done, _ in enumerate(finished, start=earlier + 1):
                 self._report(step, done, len(files))
+        release_freed()
         return Outputs(files)
 
     def _report(self, step: Step, done: int, total: int) -> None:

@@ -29,12 +29,16 @@ _CONNECT_SECONDS, _QUEUE_SECONDS = 30, 3600
 
 @dataclass(frozen=True)
 class Cluster:
-    """`platform` and `device_kind` are those of the workers' devices, as JAX names them."""
+    """Stands for the workers' devices: `platform`, `device_kind` and `memory_stats` are as in JAX."""
 
     client: distributed.Client
     work: Path
     platform: str
     device_kind: str
+    bytes_limit: int | None
+
+    def memory_stats(self) -> dict[str, int | None]:
+        return {"bytes_limit": self.bytes_limit}
 
     def map(self, function: Callable[[Any], None], tasks: Sequence[Any]) -> Generator[None, None, None]:
         """Yields as each task ends. Dask runs one again if its worker dies."""
@@ -105,9 +109,9 @@ def _local_cluster(device: str) -> distributed.SpecCluster:
     return distributed.SpecCluster(workers, scheduler, security=security, silence_logs=logging.ERROR)
 
 
-def _describe_device(name: str) -> tuple[str, str]:
+def _describe_device(name: str) -> tuple[str, str, int | None]:
     device = choose_device(name)
-    return device.platform, device.device_kind
+    return device.platform, device.device_kind, (device.memory_stats() or {}).get("bytes_limit")
 
 
 def _run(task: bytes, function: bytes, version: str, work: Path, platform: str) -> None:

@@ -30,6 +30,7 @@ from gpucnv.store.arrays import (
     spans,
     tile_shape,
 )
+from gpucnv.store.disk import require_room
 from gpucnv.store.places import locate
 from gpucnv.store.rulers import Contig, Probes, find_contigs
 from gpucnv.store.samples import join_sheet, report_with_sheet, sample_table
@@ -209,6 +210,7 @@ class CohortWriter:
         self._path = destination(path)
         self._scratch = Scratch(self._path)
         self._staging, self.discard = self._scratch.path, self._scratch.discard
+        require_room([(self._staging, 4 * (1 + has_baf) * shape[0] * shape[1])], "The store")
         self._group = create_group(self._staging / "cohort.zarr", FORMAT, FORMAT_VERSION)
         self._write_labels(probes, contigs, samples)
         self._signal = create_array(self._group, "signal", shape, ("probe", "sample"), np.float32)

@@ -9,9 +9,12 @@ import jax
 from platformdirs import user_cache_path
 
 from gpucnv.errors import GpucnvError
-from gpucnv.store.layout import LEAST_TILE
+from gpucnv.store.layout import LEAST_TILE, padded_width
 
-_GPU_TILE = 1 << 16
+# Larger tiles would outgrow a block's share of the host's memory.
+_GPU_TILE, _MOST_GPU_VALUES = 1 << 16, 1 << 22
+# Room for eight threads, whose kernels each hold up to 64 arrays of a tile's size.
+_CARD_BYTES_PER_VALUE = 8 * 64 * 4
 
 
 def choose_device(name: str) -> Any:
@@ -46,9 +49,12 @@ def unused_gpu() -> str | None:
     return f"This machine has an NVIDIA GPU, but JAX cannot use it. Run: {install}"
 
 
-def tile_height(device: Any) -> int:
-    """Probes per kernel call: few enough for a CPU's cache, or enough to fill a GPU."""
-    return LEAST_TILE if device.platform == "cpu" else _GPU_TILE
+def tile_height(device: Any, samples: int) -> int:
+    """Probes per kernel call on so many samples: few enough for a CPU's cache, or enough to fill a GPU."""
+    if device.platform == "cpu":
+        return LEAST_TILE
+    values = min(device.memory_stats()["bytes_limit"] // _CARD_BYTES_PER_VALUE, _MOST_GPU_VALUES)
+    return min(max(1 << (values // padded_width(samples)).bit_length() - 1, LEAST_TILE), _GPU_TILE)
 
 
 def regression_values(device: Any) -> int:

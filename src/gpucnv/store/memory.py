@@ -4,8 +4,11 @@ Blocks have the same size under any limit, so the limit never changes a result. 
 worked on at once, and whether the run can go ahead at all.
 """
 
+import ctypes
 import math
+import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -61,15 +64,28 @@ def require(size: int, what: str, block: int = BLOCK) -> None:
     """Set aside so many bytes for the rest of the run, whose blocks may each need `block` bytes."""
     account = _account.get() or _Account()
     account.held[what], account.block = size, max(block, account.block)
-    if (short := account.block - account.for_blocks) > 0:
+    need = account.limit - account.for_blocks + account.block
+    problem = f"With {what}, the run needs about {as_size(need)} of memory"
+    if need > (installed := _installed()):
+        raise GpucnvError(f"{problem}, and this machine has {as_size(installed)}. Use a larger one.")
+    if need > account.limit:
         raise GpucnvError(
-            f"With {what}, the run needs about {as_size(account.limit + short)} of memory, and may take "
-            f"{as_size(account.limit)}. Give --memory {math.ceil((account.limit + short) / GIB)}G."
+            f"{problem}, and may take {as_size(account.limit)}. Give --memory {math.ceil(need / GIB)}G."
         )
+
+
+def release_freed() -> None:
+    """Hand back what each thread's allocator has kept, which would otherwise add up from step to step."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def as_size(size: float) -> str:
     return f"{math.ceil(10 * size / GIB) / 10:,.1f} GiB" if size >= GIB else f"{math.ceil(size / MIB)} MiB"
+
+
+def _installed() -> float:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
 
 
 def _bytes(memory: str | int) -> int:

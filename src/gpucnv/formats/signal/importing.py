@@ -1,7 +1,7 @@
 """From a user's files to a cohort store."""
 
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from gpucnv.formats.streaming import AT_ONCE
 from gpucnv.genome.chromosomes import SexChromosomes
 from gpucnv.store.arrays import PathLike, Progress
 from gpucnv.store.cohort import Cohort, destination
-from gpucnv.store.memory import budget
+from gpucnv.store.memory import budget, limited
 from gpucnv.store.staging import Scratch
 from gpucnv.store.threads import on_cores
 from gpucnv.store.urls import refuse_urls
@@ -45,6 +45,7 @@ def read(
     sex_chromosomes: SexChromosomes = None,
     one_based: bool = False,
     store: PathLike | None = None,
+    memory: str | int | None = None,
     progress: Progress | None = None,
 ) -> Cohort:
     """Read a cohort's signal.
@@ -72,6 +73,8 @@ def read(
         Whether a ``start`` column counts from 1.
     store
         A path or URL to keep the cohort at. Without it, a temporary folder lives as long as the cohort does.
+    memory
+        The most that importing may take, such as "8G". The default is 2 GiB.
     progress
         Called with a label, the amount done and the total.
     """
@@ -100,9 +103,7 @@ def read(
     sheet = _checked_sheet(samples, sources.signal, companions)
     advance = _meter([*sources.signal, *baf_tables], progress)
 
-    staging = Scratch(destination(store))
-    scratch = staging.path
-    try:
+    with limited(memory), _scratch(store) as scratch:
         joiner, files = Joiner(scratch, scale=signal, has_map=probe_map is not None), {}
         reading = Reading(scratch, one_based, RecentProbes(), advance=advance)
         with closing(_read_pieces(sources.signal, reading)) as pieces:
@@ -134,9 +135,16 @@ def read(
         )
         build = joiner.build(build)
         return assemble(source, build=build, sex_chromosomes=sex_chromosomes, store=store, progress=progress)
+
+
+@contextmanager
+def _scratch(store: PathLike | None) -> Iterator[Path]:
+    staging = Scratch(destination(store))
+    try:
+        yield staging.path
     except OSError as error:
         raise GpucnvError(
-            f"Cannot write in {scratch.parent}: {error.strerror}. "
+            f"Cannot write in {staging.path.parent}: {error.strerror}. "
             "Make room: importing needs 8 bytes there per value."
         ) from error
     finally:

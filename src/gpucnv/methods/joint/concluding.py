@@ -14,7 +14,10 @@ from gpucnv.methods.mosaics import Mosaics, without_overcounts
 from gpucnv.methods.steps import ENDS, Called, Genotyped, Study
 from gpucnv.store.blocks import Outputs, Step
 from gpucnv.store.findings import PHRED
+from gpucnv.store.memory import require
 from gpucnv.store.model import KnownLoci, Model
+
+_CARRIER_BYTES = 750
 
 # From possible calls to the verdicts on them, and the log density of variants that was assumed.
 Select = Callable[[pd.DataFrame], tuple[pd.DataFrame, NDArray]]
@@ -32,6 +35,7 @@ def conclude(
 ) -> Called:
     """A sample with too many calls, once its long events are whole, shapes no locus."""
     assert model.platform
+    require(len(carriers) * _CARRIER_BYTES, f"{len(carriers):,} possible calls")
     carriers = without_overcounts(carriers, study, model.platform)
     passed, (decided, density) = study.correction.passed, select(carriers)
     mosaics = Mosaics.find(decided[decided["kept"]], study, model.platform)
