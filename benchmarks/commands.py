@@ -11,7 +11,7 @@ import gpucnv
 from benchmarks.setting import scratch
 from benchmarks.speed import command_cost
 
-SIZES = {"small": (12_000, 60), "large": (300_000, 400)}
+SIZES = {"small": (12_000, 60), "large": (150_000, 400)}
 
 
 def every_command(options):

@@ -11,10 +11,13 @@ def quantile(values: ArrayLike, share: ArrayLike = 0.5, axis: int = 0) -> NDArra
 
     One vectorised sort, where `numpy.nanquantile` would loop over columns and warn of empty ones.
     """
-    ordered = np.sort(np.ascontiguousarray(np.moveaxis(np.asarray(values), axis, -1)))
+    ordered = np.array(np.moveaxis(np.asarray(values), axis, -1), order="C")
+    ordered.sort()
     if not ordered.shape[-1]:
         ordered = np.full((*ordered.shape[:-1], 1), np.nan, np.float32)
-    rank = np.ravel(share) * np.maximum((~np.isnan(ordered)).sum(axis=-1, keepdims=True) - 1, 0)
+    rank = np.ravel(share) * np.maximum(
+        (~np.isnan(ordered)).sum(axis=-1, keepdims=True, dtype=np.int32) - 1, 0
+    )
     low, high = (np.take_along_axis(ordered, f(rank).astype(int), -1) for f in (np.floor, np.ceil))
     values = (low + (high - low) * (rank % 1)).astype(np.float32)
     return np.moveaxis(values, -1, 0) if np.ndim(share) else values[..., 0]
@@ -44,13 +47,16 @@ def densest_half(values: NDArray) -> tuple[NDArray, NDArray]:
 
 def mean(values: NDArray, axis: int = 0) -> NDArray:
     """The mean, skipping NaN; NaN where there is nothing else."""
-    n = (~np.isnan(values)).sum(axis=axis)
-    return np.nansum(values, axis=axis) / np.where(n, n, np.nan).astype(np.float32)
+    missing, filled = np.isnan(values), np.array(values)
+    np.copyto(filled, 0, where=missing, casting="unsafe")
+    n = values.shape[axis] - missing.sum(axis=axis, dtype=np.float32)
+    return filled.sum(axis=axis) / np.where(n, n, np.float32(np.nan))
 
 
 def steps(values: NDArray) -> NDArray:
     """Each value less the last one above it in its column that is not missing."""
-    column, row = np.nonzero(np.isnan(values.T))
+    row, column = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
+    column, row = np.divmod(np.sort(column * len(values) + row), max(len(values), 1))
     is_first = np.diff([column, row - np.arange(len(row))], prepend=-1).any(axis=0)
     filled = values.copy()
     filled[row, column] = values[np.maximum(row[is_first] - 1, 0)[is_first.cumsum() - 1], column]
@@ -59,10 +65,6 @@ def steps(values: NDArray) -> NDArray:
 
 def run_means(values: NDArray, length: int) -> NDArray:
     """Means of consecutive runs of rows; the last may be short."""
-    padding = [(0, -len(values) % length)] + [(0, 0)] * (values.ndim - 1)
-    return mean(
-        np.pad(values, padding, constant_values=np.nan).reshape(
-            -(-len(values) // length), length, *values.shape[1:]
-        ),
-        axis=1,
-    )
+    whole = len(values) // length * length
+    runs = mean(values[:whole].reshape(-1, length, *values.shape[1:]), axis=1)
+    return np.concatenate([runs, mean(values[whole:])[None]]) if whole < len(values) else runs

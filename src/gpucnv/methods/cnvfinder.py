@@ -42,6 +42,7 @@ class CNVfinder(PublishedCaller):
     """
 
     name: ClassVar[str] = "cnvfinder"
+    strip_bytes: ClassVar[int] = 24
     single: float = parameter(6.0, 1)
     pair: float = parameter(4.0, 1)
     extend: float = parameter(3.0, 1)

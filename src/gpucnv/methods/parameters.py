@@ -34,12 +34,12 @@ class Method:
     """A choice at one step of a run. `name` is its name on the command line.
 
     It keeps `probe_bytes` in memory for each probe. If it works on whole chromosomes, it needs
-    `chromosome_bytes` for each probe of the longest.
+    `strip_bytes` for each value of a strip.
     """
 
     name: ClassVar[str]
     probe_bytes: ClassVar[int] = 0
-    chromosome_bytes: ClassVar[int] = 0
+    strip_bytes: ClassVar[int] = 0
 
     def __post_init__(self) -> None:
         for each in fields(self):

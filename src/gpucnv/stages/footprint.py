@@ -9,6 +9,7 @@ from gpucnv.store.cohort import Cohort
 from gpucnv.store.disk import folder_bytes, require_room
 from gpucnv.store.memory import require
 from gpucnv.store.model import TERMS
+from gpucnv.store.strips import largest_strip
 
 # In memory: a sample's tables and baselines, and its part of one candidate's windows.
 _SAMPLE_BYTES, _BLOCK_SAMPLE_BYTES = 2500, 3000
@@ -20,9 +21,10 @@ _SKETCHED_PROBES = 12_288
 def check_footprint(cohort: Cohort, methods: Iterable[Method], work: Path, out: Path) -> None:
     """Calls and genotypes come on top, and cannot be known yet."""
     methods, (probes, samples) = list(methods), cohort.signal.shape
-    longest = max(stop - first for _, first, stop in cohort.contigs)
     held = samples * _SAMPLE_BYTES + probes * sum(each.probe_bytes for each in methods)
-    block = max(samples * _BLOCK_SAMPLE_BYTES, *(longest * each.chromosome_bytes for each in methods))
+    block = max(
+        samples * _BLOCK_SAMPLE_BYTES, largest_strip(cohort) * max(each.strip_bytes for each in methods)
+    )
     require(held, f"{probes:,} probes × {samples:,} samples", block)
 
     rows = probes + min(probes, _SKETCHED_PROBES) * (1 + (cohort.baf is not None))

@@ -30,7 +30,9 @@ CACHE_MARKER = ".made-by-gpucnv"
 
 def tile_shape(n_probes: int, n_samples: int) -> tuple[int, int]:
     """Probes and samples in one chunk: about 4 MiB of float32, or less if that holds the cohort."""
-    samples = min(max(n_samples, 1), MAX_TILE_SAMPLES)
+    # Kernels pad every chunk to the first one's width, so the last should be nearly as wide.
+    columns = max(-(-n_samples // MAX_TILE_SAMPLES), 1)
+    samples = max(n_samples, 1) if columns == 1 else -(-n_samples // (16 * columns)) * 16
     probes = MIN_TILE_PROBES
     while probes < n_probes and 2 * probes * samples <= 1.5 * TILE_VALUES:
         probes *= 2

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpucnv.store.arrays import spans
 from gpucnv.store.blocks import Arrays, Outputs
-from gpucnv.store.cohort import Region
+from gpucnv.store.cohort import Cohort, Region
 from gpucnv.store.layout import Layout
 
 # Short chromosomes share a strip up to the first size; long ones have their samples split to fit the second.
@@ -58,6 +58,12 @@ def make_strips(layout: Layout, usual_values: int = _USUAL_VALUES) -> list[Strip
         for columns in spans(layout.n_samples, width)
         for group, first, stop in zip(groups, edges, edges[1:], strict=False)
     ]
+
+
+def largest_strip(cohort: Cohort) -> int:
+    """About the most values that one strip has."""
+    longest, width = max(stop - first for _, first, stop in cohort.contigs), cohort.signal.chunks[1]
+    return max(longest, min(max(longest * width, _USUAL_VALUES), _MOST_VALUES, cohort.n_probes * width))
 
 
 def sample_batches(

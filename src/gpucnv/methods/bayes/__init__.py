@@ -19,6 +19,7 @@ class Bayes(Stepwise, PublishedCaller):
     """Choose each window's number of events by Bayes factor, sample them, and call what they cover."""
 
     name: ClassVar[str] = "bayes"
+    strip_bytes: ClassVar[int] = 24
     refines: ClassVar[bool] = True
 
     def call(self, study: Study) -> Called:

@@ -40,6 +40,7 @@ class CBS(PublishedCaller):
     """
 
     name: ClassVar[str] = "cbs"
+    strip_bytes: ClassVar[int] = 40
     long_probes: int | None = parameter(None, 10)
     alpha: float = parameter(0.01, 0.00001, 0.5)
     min_width: int = parameter(2, 2, 5)

@@ -1,10 +1,16 @@
 """How much signal varies, at the scale of single probes and of runs of them."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
 from gpucnv.kernels.spread import densest_half, mean, quantile, robust_sd, run_means, steps
+from gpucnv.store.arrays import spans
+from gpucnv.store.blocks import in_threads
 
+# So few samples stay in the cache.
+_AT_ONCE = 64
 LEAST_NOISE = 0.02
 _SHORT_RUN, _EVENT_RUN, _LONG_RUN = 8, 16, 64
 _LEAST_EVENT, _LEAST_RUNS = 0.15, 5
@@ -21,6 +27,11 @@ def step_noise(values: NDArray) -> NDArray:
 
 def sample_spreads(residual: NDArray, probe_noise: NDArray) -> NDArray:
     """Each sample's noise, waviness and drift, (3, samples), from (probes, samples) residuals."""
+    parts = (residual[:, some] for some in spans(residual.shape[1], _AT_ONCE))
+    return np.hstack(list(in_threads(partial(_spreads, probe_noise), parts)))
+
+
+def _spreads(probe_noise: NDArray, residual: NDArray) -> NDArray:
     z = without_long_events(residual + 0 * probe_noise[:, None]) / probe_noise[:, None]
     noise = step_noise(z)
     z = np.clip(z, -3 * noise, 3 * noise)

@@ -70,6 +70,7 @@ class MGVD(PublishedCaller):
     """
 
     name: ClassVar[str] = "mgvd"
+    strip_bytes: ClassVar[int] = 24
     least_samples: ClassVar[int] = 3
     has_loci: ClassVar[bool] = True
     window: int | None = parameter(None, 1, _WIDEST_WINDOW, paper=11)

@@ -42,6 +42,7 @@ class GCWaves(Waves):
     """
 
     name: ClassVar[str] = "gc"
+    probe_bytes: ClassVar[int] = 20
     model: Path | str | None = None
     degree: int = parameter(2, 1, 4, paper=1)
 
@@ -51,10 +52,10 @@ class GCWaves(Waves):
         step = runner.step("Regressing on GC", cohort.fingerprint, self, gc, layout.tile_height)
         centred = Centred.prepare(sketch, samples, runner, step, layout.chunks[1])
 
-        known = np.concatenate(
-            [np.arange(first, stop) for first, stop, kind in layout.regions if kind == sketch.main]
-        )
-        known = known[~np.isnan(gc[known])]
+        is_known = np.zeros(len(gc), bool)
+        for first, stop, kind in layout.regions:
+            is_known[first:stop] = ~np.isnan(gc[first:stop]) & (kind == sketch.main)
+        known = np.flatnonzero(is_known)
         rows = known[:: max(1, -(-len(known) // _FITTED_PROBES))]
         terms = pad(_powers(gc[rows], self.degree), _FITTED_PROBES, fill=0)
         noise = pad(np.full(len(rows), quantile(centred.correction.main.noise)), _FITTED_PROBES)

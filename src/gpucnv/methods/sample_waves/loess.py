@@ -53,6 +53,7 @@ class Loess(Waves):
     """
 
     name: ClassVar[str] = "loess"
+    strip_bytes: ClassVar[int] = 32
     window: int | None = parameter(None, 10, _WIDEST_WINDOW, paper=_PUBLISHED_WINDOW)
     window_bp: int = parameter(1_000_000, 1)
     cutoff: float = parameter(0.3, 0.01)

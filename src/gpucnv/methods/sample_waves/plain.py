@@ -14,15 +14,15 @@ from gpucnv.methods.cohort_waves import remove_offsets
 from gpucnv.methods.cohort_waves.spreads import sample_spreads
 from gpucnv.methods.parameters import parameter
 from gpucnv.methods.steps import Samples, Waves
-from gpucnv.store.arrays import read_array, spans
-from gpucnv.store.blocks import Arrays, Runner, Step, in_threads
+from gpucnv.store.arrays import read_array
+from gpucnv.store.blocks import Arrays, Runner, Step
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.layout import Block
 from gpucnv.store.model import TERMS, Baseline, Correction, ProbeModel, weigh_replicates
 from gpucnv.store.sketch import RUN, Sketch
 
-# Samples are measured on so many of the sketch's probes, in runs, and so many samples at once.
-_MEASURED_PROBES, _AT_ONCE = 4096, 64
+# Samples are measured on so many of the sketch's probes, in runs.
+_MEASURED_PROBES = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,13 +114,9 @@ def _without_fit(sketch: Sketch, kind: Kind, baseline: Baseline) -> Baseline:
 
     n = len(sketch.rows[kind])
     rows = np.flatnonzero(np.arange(n) // RUN % -(-n // _MEASURED_PROBES) == 0)
-    spreads = partial(sample_spreads, probe_noise=np.ones(len(rows), np.float32))
 
     def measure(columns: slice, values: NDArray) -> NDArray:
-        centred = values[rows] - baseline.centre[columns]
-        return np.hstack(
-            list(in_threads(spreads, (centred[:, some] for some in spans(centred.shape[1], _AT_ONCE))))
-        )
+        return sample_spreads(values[rows] - baseline.centre[columns], np.ones(len(rows), np.float32))
 
     noise, waviness, drift = sketch.per_sample(kind, measure)
     noise = np.fmax(noise, baseline.noise) + 0 * baseline.noise
