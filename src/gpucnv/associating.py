@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
+from gpucnv.display import ROWS, summary_html
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.sheets import Sheet, read_sheet, sheet_label
 from gpucnv.formats.tsv import write_reports
@@ -28,7 +29,7 @@ from gpucnv.store.blocks import in_threads
 from gpucnv.store.device import choose_device, keep_compiled_kernels, regression_values
 from gpucnv.store.genotypes import Genotypes
 from gpucnv.store.result import Result
-from gpucnv.store.samples import join_sheet
+from gpucnv.store.samples import examples, join_sheet
 from gpucnv.store.urls import refuse_urls
 
 _BATCHES_AT_ONCE = 16
@@ -55,6 +56,16 @@ class Association:
     burden: pd.DataFrame = field(repr=False)
     people: pd.DataFrame = field(repr=False)
     notes: list[str] = field(default_factory=list)
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "test": self.test,
+            "groups": examples(self.groups, ROWS),
+            "loci with q < 0.05": f"{(self.loci['q'] < 0.05).sum():,} of {len(self.loci):,}",
+        }
+        best = self.loci.nsmallest(ROWS, "p").drop(columns=["chrom", "start", "end"])
+        title = f"Association of {self.trait} in {len(self.people):,} people"
+        return summary_html(title, facts, {"The loci with the least p": best}, self.notes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gpucnv.display import summary_html
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.calls import CallSource, open_calls, opened
 from gpucnv.formats.calls.cohorts import chromosome_lengths
@@ -41,6 +42,14 @@ class Comparison(Scores):
     def regions(self) -> pd.DataFrame:
         """Each side's regions that the other has too, and those that it has not."""
         return self._regions.copy()
+
+    @property
+    def rule(self) -> str:
+        unit = "probes" if self.cohort else "base pairs"
+        return f"A call matches a true event at {self.overlap:.0%} reciprocal overlap in {unit}."
+
+    def _repr_html_(self) -> str:
+        return summary_html("Calls against the truth", {}, {self.rule: self.table().reset_index()})
 
     @cached_property
     def _measures(self) -> pd.DataFrame:

@@ -73,8 +73,7 @@ def show_result(result: "Result") -> None:
 
 
 def show_scores(comparison: "Comparison") -> None:
-    unit = "probes" if comparison.cohort else "base pairs"
-    _say(f"A call matches a true event at {comparison.overlap:.0%} reciprocal overlap in {unit}.")
+    _say(comparison.rule)
     _say(comparison.table().to_string(float_format="{:.3f}".format, na_rep="NA", index_names=False))
 
 

@@ -1,5 +1,6 @@
 """A cohort whose CNVs are known: made from nothing, or by spiking a real one."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from gpucnv.display import counted, summary_html
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.tsv import write_tsv
 from gpucnv.genome.ploidy import Kind
@@ -44,6 +46,13 @@ class Simulation:
     truth: pd.DataFrame
     samples: pd.DataFrame
     probes: pd.DataFrame
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "true CNVs": counted(Counter(self.truth["type"])),
+            "folder": self.cohort.path.parent,
+        }
+        return summary_html(f"Simulation of {self.cohort.outline}", facts, {"The first CNVs": self.truth})
 
 
 @dataclass(frozen=True)

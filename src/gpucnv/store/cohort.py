@@ -15,6 +15,7 @@ import pandas as pd
 import zarr
 from numpy.typing import ArrayLike, NDArray
 
+from gpucnv.display import counted, summary_html
 from gpucnv.genome.builds import pseudoautosomal
 from gpucnv.genome.chromosomes import SexChromosomes, contig_kinds
 from gpucnv.genome.ploidy import Kind
@@ -33,12 +34,13 @@ from gpucnv.store.arrays import (
 from gpucnv.store.disk import require_room
 from gpucnv.store.places import locate
 from gpucnv.store.rulers import Contig, Probes, find_contigs
-from gpucnv.store.samples import join_sheet, report_with_sheet, sample_table
+from gpucnv.store.samples import examples, join_sheet, report_with_sheet, sample_table
 from gpucnv.store.staging import Scratch, copy_store
 from gpucnv.store.urls import is_url
 
 FORMAT = "cohort"
 FORMAT_VERSION = 1
+_CONTIGS_SHOWN = 26
 
 
 class Region(NamedTuple):
@@ -166,8 +168,22 @@ class Cohort(Probes):
         return slice(first + low + int(overlapping[0]), first + low + int(overlapping[-1]) + 1)
 
     def __repr__(self) -> str:
+        return f"<Cohort of {self.outline}, at {self.path}>"
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "chromosomes": examples([contig.name for contig in self.contigs], _CONTIGS_SHOWN),
+            "build": self.build,
+            "probes dropped": counted(self.report["probes"]["dropped"]),
+            "store": self.path,
+        }
+        tables = {"The first samples": self.samples}
+        return summary_html(f"Cohort of {self.outline}", facts, tables, self.report["notes"])
+
+    @property
+    def outline(self) -> str:
         values = self.signal_kind + (" and BAF" if self.baf is not None else "")
-        return f"<Cohort of {self.n_probes:,} probes × {self.n_samples:,} samples, {values}, at {self.path}>"
+        return f"{self.n_probes:,} probes × {self.n_samples:,} samples, {values}"
 
 
 class CohortWriter:

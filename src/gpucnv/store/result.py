@@ -12,6 +12,7 @@ import pyarrow as pa
 import zarr
 from numpy.typing import NDArray
 
+from gpucnv.display import ROWS, counted, summary_html
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.departures import MISSING_GENOTYPE
 from gpucnv.store.arrays import (
@@ -33,6 +34,8 @@ from gpucnv.store.urls import refuse_urls
 
 FORMAT_VERSION = 2
 _MAIN = ("calls", "loci", "samples")
+_STEPS = ("waves", "caller", "regions", "genotyper", "refine")
+_OF_LOCI = ["locus", "type", "probes", "carriers", "carrier_frequency", "hwe_p", "inherited_share"]
 _EVENT = ["sample", "chrom", "start", "end"]
 
 Names = str | Iterable[str] | None
@@ -139,6 +142,26 @@ class Result:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(self._tables[name]):,} {name}" for name in _MAIN if name in self._tables)
         return f"<Result of {sizes}, at {self.path}>"
+
+    def _repr_html_(self) -> str:
+        """The counts are the record's, so that showing a result does not unpack its calls."""
+        calls, samples, parameters = (self.record[name] for name in ("calls", "samples", "parameters"))
+        title, tables = "Result of a run that stopped before calling", {}
+        if calls:
+            total = sum(sum(counts.values()) for counts in calls.values())
+            title = f"Result of {total:,} calls at {len(self._names['locus']):,} loci"
+            loci = self.loci.filter(_OF_LOCI)
+            tables = {"The commonest loci": loci.nlargest(ROWS, "carriers") if "carriers" in loci else loci}
+        facts = {
+            "calls that pass": calls and counted(calls["passed"]),
+            "marked calls": calls and counted(calls["marked"]),
+            "samples": f"{samples['passed']:,} of {len(self._names['sample']):,} passed QC",
+            "failed": counted(samples["failed"]),
+            "methods": ", ".join(parameters[step]["method"] for step in _STEPS if parameters.get(step)),
+            "paper": parameters["paper"],
+            "folder": self.path,
+        }
+        return summary_html(title, facts, tables, self.record["notes"])
 
     def compact_calls(self) -> pd.DataFrame:
         """The calls as they are stored, with text as categoricals: a third of the memory."""
