@@ -10,6 +10,7 @@ import pandas as pd
 import gpucnv
 from benchmarks.setting import scratch
 from benchmarks.speed import command_cost
+from gpucnv.plotting import save_plot
 
 SIZES = {"small": (12_000, 60), "large": (150_000, 400)}
 
@@ -39,7 +40,7 @@ def _jobs(folder, probes, samples, seed):
     )
     text, baf, sheet, truth = (folder / name for name in ("signal.tsv", "baf.tsv", "sheet.csv", "truth.tsv"))
     store, out = gpucnv.read(text, baf=baf, samples=sheet, store=folder / "read.zarr").path, folder / "out"
-    gpucnv.run(store, out)
+    result = gpucnv.run(store, out)
 
     def job(label, arguments, function, *given, **options):
         flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()]
@@ -56,17 +57,23 @@ def _jobs(folder, probes, samples, seed):
     yield job("pca", ["pca", out], gpucnv.pca, out)
     for name in ("vcf", "plink", "bedgraph"):
         yield job(f"export {name}", ["export", out], gpucnv.export, out, format=name)
+    commonest = result.loci["locus"][result.loci["carriers"].idxmax()]
+    for kind, options in {"profile": {"sample": result.samples["sample"][0]}, "heatmap": {"locus": commonest}}.items():
+        yield job(f"plot {kind}", ["plot", kind, out], save_plot, kind, out, **options)
     if probes == SIZES["small"][0]:
         yield job("demo", ["demo"], gpucnv.demo)
 
 
 def _times(arguments, function):
+    name = "out.png" if arguments[0] == "plot" else "out"
     with scratch() as cache:
-        environment = {**os.environ, "JAX_COMPILATION_CACHE_DIR": str(cache)}
-        cold, warm = (command_cost(*arguments, environment=environment).seconds for _ in range(2))
+        environment, commands = {**os.environ, "JAX_COMPILATION_CACHE_DIR": str(cache)}, []
+        for _ in range(2):
+            with scratch() as folder:
+                commands.append(command_cost(*arguments, out=folder / name, environment=environment).seconds)
     for _ in range(2):
         with scratch() as folder:
             started = time.perf_counter()
-            function(Path(folder) / "out")
+            function(Path(folder) / name)
             again = time.perf_counter() - started
-    return cold, warm, again
+    return *commands, again

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gpucnv.errors import GpucnvError
 
 if TYPE_CHECKING:
-    from gpucnv import methods
+    from gpucnv import methods, plot
     from gpucnv.api import Demo, demo, load, run
     from gpucnv.associating import Association, Components, associate, pca
     from gpucnv.comparing import Comparison, compare
@@ -40,6 +40,7 @@ __all__ = [
     "load",
     "methods",
     "pca",
+    "plot",
     "read",
     "run",
     "segment",
@@ -66,8 +67,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
-    if name == "methods":
-        return import_module(f"{__name__}.methods")
+    if name in ("methods", "plot"):
+        return import_module(f"{__name__}.{name}")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"{__name__}.{home}"), name)

@@ -330,6 +330,52 @@ def export(
 
 
 @app.command()
+def plot(
+    context: typer.Context,
+    kind: Annotated[str, Argument(metavar="KIND", help="One of those above.")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder of a finished run, or of associate.")],
+    out: Annotated[Path, Option("--out", "-o", metavar="FILE", help="A .png, .svg or .pdf.")],
+    sample: Annotated[str | None, Option(metavar="NAME", help="The sample, or a trio's child.")] = None,
+    region: Annotated[
+        str | None, Option(metavar="CHROM[:START-END]", help="Such as 22:24,000,000-24,300,000.")
+    ] = None,
+    locus: Annotated[
+        str | None, Option(metavar="NAME", help="One from loci.tsv. It also serves as a region.")
+    ] = None,
+    leave_out: Annotated[
+        str | None, Option(metavar="CHROM,CHROM", help="Chromosomes that dendrogram does not use.")
+    ] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="What colours dendrogram and pca.  [default: population]")
+    ] = None,
+    components: Annotated[str | None, Option(metavar="N,N", help="Those of pca.  [default: 1,2]")] = None,
+    method: Annotated[
+        str | None, Option(metavar="cover|composite|mgvd", help="Which sweep, if the run made two.")
+    ] = None,
+    dpi: Annotated[int, Option(metavar="N", min=30, max=1200, help="Dots per inch.")] = 150,
+    force: Annotated[bool, Option("--force", help="Replace a file that exists.")] = False,
+) -> None:
+    """Draw a picture of a result.
+
+    \b
+    profile, trio                      a --sample's signal, BAF and calls
+    heatmap, histogram                 all samples at a --locus
+    calls, frequency                   the calls in a --region; all loci
+    waves, dendrogram                  what the correction took off
+    posterior, traces, bayes-factors   the ends of a --sample's CNVs in a --region
+    qc, sex, pca                       a point for each sample
+    sweep                              regions at other thresholds
+    manhattan, qq                      what associate wrote to DIR
+    """
+    from gpucnv import terminal
+    from gpucnv.plotting import save_plot
+
+    with terminal.progress_bars("plot"):
+        written = save_plot(**context.params)
+    terminal.show_plot(written)
+
+
+@app.command()
 def demo(out: OutFolder = Path("gpucnv-demo")) -> None:
     """Simulate a small cohort, run it and score the calls."""
     from gpucnv import terminal

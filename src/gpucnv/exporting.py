@@ -156,7 +156,11 @@ def _refuse_to_replace(paths: list[Path], result: Result, force: bool) -> None:
     for path in paths:
         if in_result and path.name in OUTPUTS:
             raise GpucnvError(f"{path} is a name of the run's own. Choose another.")
-        if path.exists() and not path.is_file():
-            raise GpucnvError(f"{path} is a folder, a pipe or a device. Give the name of a file.")
-        if path.exists() and not force:
-            raise GpucnvError(f"{path} exists. Choose another name, or replace it with --force.")
+        refuse_to_overwrite(path, force)
+
+
+def refuse_to_overwrite(path: Path, force: bool) -> None:
+    if path.exists() and not path.is_file():
+        raise GpucnvError(f"{path} is a folder, a pipe or a device. Give the name of a file.")
+    if path.exists() and not force:
+        raise GpucnvError(f"{path} exists. Choose another name, or replace it with --force.")

@@ -75,7 +75,7 @@ def segment(
             events,
         )
         job.check_room()
-        posterior = join_parts(list(in_threads(job, job.sampler.groups(n, rows, room))), table.index)
+        posterior = join_parts(list(in_threads(job, job.sampler.groups(n, rows, room))), table)
     if not posterior.converged:
         warnings.warn(f"{posterior}. See its windows' `converged`, and give more sweeps.", RuntimeWarning, 2)
     return posterior

@@ -9,7 +9,7 @@ import pandas as pd
 from rich.console import Console
 
 from gpucnv.store.folder import OUTPUTS
-from gpucnv.store.samples import examples
+from gpucnv.store.samples import counted, examples
 
 if TYPE_CHECKING:
     from gpucnv import Association, Cohort, Comparison, Components, Demo, Export, Result, Simulation
@@ -49,20 +49,20 @@ def show_cohort(cohort: "Cohort") -> None:
 
 
 def show_simulation(simulation: "Simulation") -> None:
-    cohort, truth = simulation.cohort, _count(len(simulation.truth), "true CNV")
+    cohort, truth = simulation.cohort, counted(len(simulation.truth), "true CNV")
     _say(f"Simulated {_size(cohort.n_probes, cohort.n_samples)} with {truth} in {_short(cohort.path.parent)}")
 
 
 def show_result(result: "Result") -> None:
     record, samples = result.record, result.samples
     passed, marked = record["calls"]["passed"], record["calls"]["marked"]
-    total = _count(sum(passed.values()) + sum(marked.values()), "call")
-    kinds = [_count(passed["loss"], "loss", "losses"), _count(passed["gain"], "gain")]
+    total = counted(sum(passed.values()) + sum(marked.values()), "call")
+    kinds = [counted(passed["loss"], "loss", "losses"), counted(passed["gain"], "gain")]
     kinds += [f"{number:,} {_REASONS.get(why, f'marked {why}')}" for why, number in marked.items()]
     verb = "Read" if record["parameters"].get("calls") else "Found"
-    _say(f"{verb} {total} at {_count(len(result.loci), 'locus', 'loci')}: {', '.join(kinds)}", "bold")
+    _say(f"{verb} {total} at {counted(len(result.loci), 'locus', 'loci')}: {', '.join(kinds)}", "bold")
     size = (
-        _size(record["probes"]["used"], len(samples)) if record["probes"] else _count(len(samples), "sample")
+        _size(record["probes"]["used"], len(samples)) if record["probes"] else counted(len(samples), "sample")
     )
     _say(f"{size}; the steps took {sum(record['seconds'].values()):,.1f} s on {record['device']}")
     _show_attention([*_doubts_about(samples), *record["notes"]])
@@ -89,9 +89,9 @@ def show_association(association: "Association", out: Path | None) -> None:
     loci, groups = association.loci.dropna(subset="p"), association.groups
     models = {"linear": "linear regression", "groups": f"Fisher's test across {len(groups)} groups"}
     model = models.get(association.test) or f"Firth's logistic regression of {groups[1]} against {groups[0]}"
-    found = _count(int((loci["q"] < 0.05).sum()), "locus", "loci")
+    found = counted(int((loci["q"] < 0.05).sum()), "locus", "loci")
     _say(f"{found} of {len(loci):,} at a false discovery rate of 5%", "bold")
-    _say(f"{association.trait} in {_count(len(association.people), 'person', 'people')}, by {model}\n")
+    _say(f"{association.trait} in {counted(len(association.people), 'person', 'people')}, by {model}\n")
     _show_table(loci.nsmallest(_BEST_LOCI, "p").drop(columns=["chrom", "start", "end"]))
     _say("\nBurden per person", "bold")
     _show_table(association.burden)
@@ -101,15 +101,19 @@ def show_association(association: "Association", out: Path | None) -> None:
 
 def show_components(components: "Components", out: Path) -> None:
     shares = ", ".join(f"{name} {share:.1%}" for name, share in components.variance.items())
-    people = _count(components.scores["fitted"].sum(), "unrelated person", "unrelated people")
+    people = counted(components.scores["fitted"].sum(), "unrelated person", "unrelated people")
     _say(f"Fitted on {people}. Variance: {shares}")
     _say(f"Every sample's scores are in {_short(out)}")
 
 
 def show_export(export: "Export") -> None:
-    calls = "" if export.calls is None else f"{_count(export.calls, 'call')} of "
-    _say(f"Wrote {calls}{_count(export.samples, 'sample')} to {examples(list(map(_short, export.files)))}")
+    calls = "" if export.calls is None else f"{counted(export.calls, 'call')} of "
+    _say(f"Wrote {calls}{counted(export.samples, 'sample')} to {examples(list(map(_short, export.files)))}")
     _show_attention(export.notes)
+
+
+def show_plot(path: Path) -> None:
+    _say(f"Wrote {_short(path)}")
 
 
 def show_demo(demo: "Demo") -> None:
@@ -121,11 +125,11 @@ def show_demo(demo: "Demo") -> None:
 
 def _doubts_about(samples: pd.DataFrame) -> Iterator[str]:
     for reason, names in samples["sample"][~samples["passed"]].groupby(samples["reason"]):
-        yield f"{_count(len(names), 'sample')} failed QC ({reason}): {examples(names.tolist())}"
+        yield f"{counted(len(names), 'sample')} failed QC ({reason}): {examples(names.tolist())}"
     checks = samples.get("sex_check", pd.Series(dtype=str)).replace("ok", None).dropna()
     for check, names in samples["sample"].groupby(checks):
         what = "contradicts the sheet's sex" if check == "mismatch" else f"suggests {check!s}"
-        yield f"The signal {what} in {_count(len(names), 'sample')}: {examples(names.tolist())}"
+        yield f"The signal {what} in {counted(len(names), 'sample')}: {examples(names.tolist())}"
 
 
 def _show_attention(notes: Iterable[str]) -> None:
@@ -147,11 +151,7 @@ def _say(text: str, style: str | None = None) -> None:
 
 
 def _size(probes: int, samples: int) -> str:
-    return f"{_count(probes, 'probe')} x {_count(samples, 'sample')}"
-
-
-def _count(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
+    return f"{counted(probes, 'probe')} x {counted(samples, 'sample')}"
 
 
 def _short(path: Path) -> Path:

@@ -79,6 +79,8 @@ def measure_samples(sketch: Sketch, chosen: Waves | Reuse, qc: QC) -> Measured:
         sex=xy_sex(sexes["sex"].where(sex != ""), is_zw),
         declared_sex=declared.array,
         sex_check=sexes["check"].replace(ZW_KARYOTYPES if is_zw else {}),
+        x_level=signs["x"],
+        y_level=signs["y"],
         passed=passed,
         reason=pd.Series(reason).where(~passed),
     )

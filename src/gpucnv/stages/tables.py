@@ -12,7 +12,8 @@ from gpucnv.store.findings import Findings
 PLACE = ["chrom", "start", "end", "type"]
 SAMPLE_COLUMNS = ["sample", "sex", "declared_sex", "noise", "waviness", "calls", "passed", "reason"]
 _QC_MEASURES = ["lrr_sd", "dlrs", "raw_waviness", "corrected_waviness", "baf_drift", "missing"]
-SAMPLE_COLUMNS += ["sex_check", *_QC_MEASURES]
+_SEX_LEVELS = ["x_level", "y_level"]
+SAMPLE_COLUMNS += ["sex_check", *_QC_MEASURES, *_SEX_LEVELS]
 _MEASURES = [*PLACE, "cn", "cell_fraction", "probes", "log2", "quality", "score"]
 
 
@@ -27,7 +28,7 @@ def tabulate_samples(sheet: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFram
         while free in carried_over:
             free = f"sheet_{free}"
         carried_over = carried_over.rename(columns={name: free})
-    digits = {name: 4 for name in ("noise", "waviness", *_QC_MEASURES) if name in table}
+    digits = {name: 4 for name in ("noise", "waviness", *_QC_MEASURES, *_SEX_LEVELS) if name in table}
     return _tidy(table[columns].join(carried_over), **digits)
 
 

@@ -16,6 +16,10 @@ def examples(names: Sequence[Any], most: int = 3) -> str:
     return ", ".join(map(str, names[:most])) + (" and more" if len(names) > most else "")
 
 
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
 def sample_table(sheet: pd.DataFrame) -> pd.DataFrame:
     """The sheet as text or NA, with `sex` as M or F, and always with `father`, `mother` and `sex`."""
     if "sample" not in sheet:

@@ -93,7 +93,7 @@ class SignalSource:
 
 
 def read_signal(stored: StoredSignal, region: str, columns: NDArray[np.intp]) -> Signal:
-    cohort, (chrom, start, end) = stored.cohort, _parse_region(region)
+    cohort, (chrom, start, end) = stored.cohort, parse_region(region)
     rows = cohort.rows(chrom, start, end)
     probes: dict[str, Any] = {
         "probe": read_array(cohort.probe_names, rows).astype(object),
@@ -107,7 +107,7 @@ def read_signal(stored: StoredSignal, region: str, columns: NDArray[np.intp]) ->
     return Signal(pd.DataFrame(probes), raw, corrected, baf, wave)
 
 
-def _parse_region(region: str) -> tuple[str, int, int | None]:
+def parse_region(region: str) -> tuple[str, int, int | None]:
     if ":" not in region:
         return region, 0, None
     if match := REGION.fullmatch(region.strip()):

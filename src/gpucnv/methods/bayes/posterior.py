@@ -31,12 +31,14 @@ class Posterior:
         ``_mean`` and an ``_sd``.
     log_bayes_factors
         Windows × numbers of events. It is empty if the number was given.
+    values
+        Probes × windows, as they were given.
     """
 
     events: pd.DataFrame
     windows: pd.DataFrame
     log_bayes_factors: pd.DataFrame
-    _probes: pd.Index
+    values: pd.DataFrame
     _groups: list[Draws]
 
     @property
@@ -75,8 +77,8 @@ class Posterior:
         return f"<Posterior of {sizes}, of which {(~self.windows['converged']).sum():,} have not converged>"
 
     def _row_means(self, heights: Callable[[Draws], ArrayLike]) -> pd.DataFrame:
-        means = [draws.row_means(len(self._probes), heights(draws)) for draws in self._groups]
-        return pd.DataFrame(np.concatenate(means).T, self._probes, self.windows.index)
+        means = [draws.row_means(len(self.values), heights(draws)) for draws in self._groups]
+        return pd.DataFrame(np.concatenate(means).T, self.values.index, self.windows.index)
 
 
 class Part(NamedTuple):
@@ -94,8 +96,8 @@ class Part(NamedTuple):
         return cls(draws, log_factors, windows.set_axis(names), events.assign(window=names[events["window"]]))
 
 
-def join_parts(parts: list[Part], probes: pd.Index) -> Posterior:
+def join_parts(parts: list[Part], values: pd.DataFrame) -> Posterior:
     draws, log_factors, of_windows, events = zip(*parts, strict=True)
     windows = pd.concat(list(of_windows)).rename_axis("window")
     factors = pd.DataFrame(np.concatenate(log_factors), windows.index).rename_axis(columns="events")
-    return Posterior(pd.concat(list(events), ignore_index=True), windows, factors, probes, list(draws))
+    return Posterior(pd.concat(list(events), ignore_index=True), windows, factors, values, list(draws))

@@ -1,0 +1,130 @@
+"""Each sample's level at a locus, against the copy numbers that were fitted."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from gpucnv.store.samples import counted
+from numpy.typing import NDArray
+
+from gpucnv.errors import GpucnvError
+from gpucnv.kernels.scales import response, to_working
+from gpucnv.kernels.spread import quantile, robust_sd
+from gpucnv.plot.colours import FAINT, copy_colours
+from gpucnv.plot.components import Curves, FittedMixture
+from gpucnv.plot.panels import Panels, dots, heading, key, legend, panel, plain
+from gpucnv.plot.places import Locus, Source, opened
+from gpucnv.plot.thinning import evenly, passed_samples, share_note
+from gpucnv.plot.tracks import bars
+from gpucnv.store.arrays import open_array, read_array, read_rows, spans
+from gpucnv.store.result import Result
+from gpucnv.store.signal import StoredSignal
+
+_MOST_PROBES, _MOST_BINS, _MOST_TICKS = 1000, 110, 300
+_LEAST_SD = 0.005
+# Beside a bar this tall, that of one carrier could not be seen.
+_TALL = 300
+_DEPTH_RATIOS = np.array([0, 0.1, 0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 9])
+
+
+def histogram(result: Source, locus: str, ax: Panels = None) -> Axes:
+    """The mean corrected signal at a locus of each sample that passed QC, coloured by its copy number.
+
+    If the run genotyped with mixtures, curves show the fitted components.
+    """
+    result = opened(result)
+    stored, at = result.stored_signal(), Locus.of(result, locus)
+    rows, depth = stored.cohort.rows(at.chrom, at.start, at.end), stored.library is not None
+    probes = evenly(np.arange(rows.start, rows.stop), _MOST_PROBES)
+    passed, failed_note = passed_samples(result.samples)
+    people = pd.DataFrame({"ploidy": at.ploidy, "copies": np.where(at.typed, at.copies, -1)})
+    people = people.assign(value=_means(result, stored, probes) if len(probes) else np.nan)
+    people = people.iloc[passed].dropna()
+    if people.empty:
+        raise GpucnvError(f"No sample has any signal at {locus}. Choose a locus with probes.")
+
+    mixture = FittedMixture.of(result, at.row, depth)
+    levels = mixture.curves(1.0, len(probes)).level if mixture else None
+    people["value"] = _against_expected(people, levels, depth)
+    sd = _spread(people)
+    curves = mixture.curves(sd, len(probes)) if mixture else None
+
+    ax = panel(ax, (6.5, 4))
+    _draw(ax, people, sd, curves)
+    ax.set(xlabel="Mean corrected log2 ratio", ylabel="Samples")
+    if depth:
+        limits = ax.get_xlim()
+        with np.errstate(divide="ignore"):
+            ax.set_xticks(to_working(np.log2(_DEPTH_RATIOS), True), [f"{each:g}" for each in _DEPTH_RATIOS])
+        ax.set(xlim=limits, xlabel="Read depth over the expected, on a square-root scale")
+    size = rows.stop - rows.start
+    used = share_note(len(probes), size, "probes") or f"{counted(size, 'probe')}."
+    fit = "Curves are the fitted mixture." if curves else "The run fitted no mixture."
+    heading(ax, plain(at.name), used, fit, failed_note)
+    return ax
+
+
+def _means(result: Result, stored: StoredSignal, probes: NDArray) -> NDArray:
+    """On the working scale, and weighted as in genotyping, where a noisy probe counts for little."""
+    noise, group = np.ones(len(probes)), result.stored_group()
+    if "model/probe_noise" in group:
+        noise = read_rows(open_array(group, "model/probe_noise"), probes)
+    weight, means = np.nan_to_num(noise**-2.0, posinf=0), []
+    for columns in spans(stored.corrected.shape[1], stored.corrected.chunks[1]):
+        values = to_working(read_array(stored.corrected, (probes, columns)), stored.library is not None)
+        total = weight @ ~np.isnan(values)
+        means.append(weight @ np.nan_to_num(values) / np.where(total, total, np.nan))
+    return np.concatenate(means)
+
+
+def _against_expected(people: pd.DataFrame, levels: NDArray | None, depth: bool) -> NDArray:
+    """With the expected ploidy at zero, from where common carriers have moved it through the offsets."""
+    value, ploidy, copies = (people[name].to_numpy() for name in ("value", "ploidy", "copies"))
+    known = copies == ploidy if levels is None else copies > 0
+    shift = np.zeros(known.sum()) if levels is None else levels[ploidy[known], copies[known]]
+    centre = np.nan_to_num(quantile((value[known] - shift) / response(shift, depth)))
+    return (value - centre) / response(centre, depth)
+
+
+def _spread(people: pd.DataFrame) -> float:
+    """The SD within the largest group of one genotype."""
+    values = max((values for _, values in people.groupby("copies")["value"]), key=len)
+    return max(float(robust_sd(values - values.median())), _LEAST_SD)
+
+
+def _draw(ax: Axes, people: pd.DataFrame, sd: float, curves: Curves | None) -> None:
+    low, high = min(people["value"].min(), 0) - 4 * sd, max(people["value"].max(), 0) + 4 * sd
+    width = max(3.5 * sd / len(people) ** (1 / 3), (high - low) / _MOST_BINS)
+    edges = width * (np.arange(np.floor(low / width), np.ceil(high / width) + 2) - 0.5)
+    typed, grid = people[people["copies"] >= 0], np.linspace(edges[0], edges[-1], 600)
+    stacked, entries, top = np.zeros(len(edges) - 1), {}, 0.0
+
+    genotypes = people.assign(ploidy=people["ploidy"].where(people["copies"] >= 0, 0))
+    for _, some in genotypes.groupby([genotypes["copies"] < 0, genotypes["copies"], genotypes["ploidy"]]):
+        copies, ploidy = int(some["copies"].iloc[0]), int(some["ploidy"].iloc[0])
+        colour = str(copy_colours(copies - ploidy, copies)) if ploidy else FAINT
+        counts = np.histogram(some["value"], edges)[0]
+        full = counts > 0
+        ends = edges[:-1][full], edges[1:][full], stacked[full], (stacked + counts)[full]
+        bars(ax, *ends, colour, alpha=0.75, edgecolor="white", linewidth=0.3)
+        stacked += counts
+        ticks = evenly(np.sort(some["value"]), _MOST_TICKS)
+        style = {"marker": "|", "markeredgewidth": 0.7, "transform": ax.get_xaxis_transform()}
+        dots(ax, ticks, np.full(len(ticks), 0.02), colour, 5, **style)
+        name = counted(copies, "copy", "copies") + ", haploid" * (ploidy == 1) if ploidy else "no genotype"
+        entries[f"{name} ({len(some):,})"] = key(colour)
+        if curves and ploidy:
+            height = curves.density(ploidy, copies, grid) * width * (typed["ploidy"] == ploidy).sum()
+            ax.plot(grid, np.where(height > 0.005 * height.max(), height, np.nan), color=colour, linewidth=1.4)
+            top = max(top, height.max())
+
+    top = max(stacked.max(), min(top, 1.5 * stacked.max()))
+    if top > _TALL:
+        ax.set_yscale("symlog", linthresh=1, linscale=0.5)
+        ax.yaxis.set_major_formatter("{x:,.0f}")
+        ax.set_ylim(-0.4, 1.5 * top)
+    else:
+        ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        ax.set_ylim(-0.05 * top, 1.05 * top)
+    ax.set_xlim(edges[0], edges[-1])
+    legend(ax, entries, inside=True)
