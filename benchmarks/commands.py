@@ -58,7 +58,10 @@ def _jobs(folder, probes, samples, seed):
     for name in ("vcf", "plink", "bedgraph"):
         yield job(f"export {name}", ["export", out], gpucnv.export, out, format=name)
     commonest = result.loci["locus"][result.loci["carriers"].idxmax()]
-    for kind, options in {"profile": {"sample": result.samples["sample"][0]}, "heatmap": {"locus": commonest}}.items():
+    for kind, options in {
+        "profile": {"sample": result.samples["sample"][0]},
+        "heatmap": {"locus": commonest},
+    }.items():
         yield job(f"plot {kind}", ["plot", kind, out], save_plot, kind, out, **options)
     if probes == SIZES["small"][0]:
         yield job("demo", ["demo"], gpucnv.demo)

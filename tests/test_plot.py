@@ -42,7 +42,9 @@ def result(tmp_path_factory):
     planted.plant(300, 320, slice(2), 0).plant(300, 320, slice(2, 12), 1).plant(1200, 1210, [16, 20], 3)
     planted.with_baf().unbalance(2000, 3000, slice(16), 0.5).unbalance(300, 320, slice(2, 12), 0.5)
     planted.unbalance(1200, 1210, [16, 20], 1 / 6)
-    sheet = pd.DataFrame({"sample": planted.names, "population": [ODD, "B"] * 16, "sex": ["M"] * 17 + ["F"] * 15})
+    sheet = pd.DataFrame(
+        {"sample": planted.names, "population": [ODD, "B"] * 16, "sex": ["M"] * 17 + ["F"] * 15}
+    )
     sheet.loc[20, ["father", "mother"]] = "s0", "s16"
     sheet.loc[30, "sample"] = ODD
     return planted.run(tmp_path_factory.mktemp("plotted"), samples=sheet, gc=0.4 - 0.05 * wave)
@@ -148,7 +150,9 @@ def test_waves_follow_gc(result):
     values = ax.images[0].get_array()[:, 40:]
     strong = values.std(axis=1) > 0.07
     assert strong.sum() == 16 and np.diff(strong).sum() == 1
-    assert np.corrcoef(values.mean(axis=0), gc.lines[0].get_ydata()[40:])[0, 1] < -0.9 and "r = -0.9" in note(gc)
+    assert np.corrcoef(values.mean(axis=0), gc.lines[0].get_ydata()[40:])[0, 1] < -0.9 and "r = -0.9" in note(
+        gc
+    )
 
 
 def test_a_dendrogram_is_wards(result, monkeypatch):
@@ -199,7 +203,9 @@ def test_a_mixed_locus_has_a_frequency_each_way(listed):
 def test_a_sweep_has_a_line_for_each_number_of_samples(listed):
     table, axes = listed.tables["cover.sweep"], plot.sweep(listed)
     assert words(axes[-1].get_legend().get_texts()) == ["1", "2", "3", "5"]
-    np.testing.assert_array_equal(axes[0].lines[2].get_xydata(), table.query("samples == 3")[["percentile", "loci"]])
+    np.testing.assert_array_equal(
+        axes[0].lines[2].get_xydata(), table.query("samples == 3")[["percentile", "loci"]]
+    )
 
 
 def test_qc_and_sex_point_out_the_odd_samples(result):
@@ -223,7 +229,9 @@ def test_names_stay_text(result):
 
 def test_p_values_from_an_association_or_its_folder(tmp_path):
     p = np.r_[1e-9, np.linspace(0.01, 0.99, 99), np.nan]
-    loci = pd.DataFrame({"chrom": ["10", "2"] * 50 + ["2"], "start": 1000 * np.arange(101), "type": "loss", "p": p})
+    loci = pd.DataFrame(
+        {"chrom": ["10", "2"] * 50 + ["2"], "start": 1000 * np.arange(101), "type": "loss", "p": p}
+    )
     loci = loci.assign(end=loci["start"] + 10, q=(100 * p).clip(max=1), locus=[f"L{n}" for n in range(101)])
     loci.to_csv(tmp_path / "association.tsv", sep="\t", index=False, na_rep="NA")
     for association in (tmp_path, gpucnv.Association("height", "linear", [], loci, loci, loci)):

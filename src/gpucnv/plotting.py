@@ -94,7 +94,10 @@ def _checked(kind: str, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _draw(kind: str, folder: PathLike, given: dict[str, Any]) -> Any:
-    function, arguments = getattr(plot, kind.replace("-", "_")), [given.pop(name) for name in _KINDS[kind].needs]
+    function, arguments = (
+        getattr(plot, kind.replace("-", "_")),
+        [given.pop(name) for name in _KINDS[kind].needs],
+    )
     if kind not in _SAMPLED:
         return function(folder, *arguments, **given)
     from gpucnv.methods.bayes.stepwise import MOST_ROWS
@@ -103,7 +106,9 @@ def _draw(kind: str, folder: PathLike, given: dict[str, Any]) -> Any:
     result, (sample, region) = Result(folder), arguments
     view = View.of(result, region)
     if not 2 <= len(view) <= MOST_ROWS:
-        raise GpucnvError(f"plot {kind} takes 2 to {MOST_ROWS:,} probes, and {region} has {len(view):,}. Choose another region.")
+        raise GpucnvError(
+            f"plot {kind} takes 2 to {MOST_ROWS:,} probes, and {region} has {len(view):,}. Choose another."
+        )
     signal = result.signal(f"{view.track.names[0]}:{view.track.start[0]:.0f}-{view.track.end[0]:.0f}", sample)
     if signal.corrected[sample].count() < 2:
         raise GpucnvError(f"{sample} has no signal in {region}. Choose another sample or region.")

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from gpucnv.store.samples import counted
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.table import open_table
 from gpucnv.formats.tsv import unguard
@@ -28,6 +27,7 @@ from gpucnv.plot.panels import (
 from gpucnv.plot.thinning import visible
 from gpucnv.plot.tracks import Track
 from gpucnv.store.arrays import PathLike
+from gpucnv.store.samples import counted
 from gpucnv.store.urls import refuse_urls
 
 if TYPE_CHECKING:
@@ -92,7 +92,9 @@ def _tested(association: "Association | PathLike") -> tuple[pd.DataFrame, str, s
     elif hasattr(association, "trait"):
         every, trait = association.loci, f" against {plain(association.trait)}"
     else:
-        raise GpucnvError(f"A {type(association).__name__} has no p-values. Give what gpucnv.associate returns.")
+        raise GpucnvError(
+            f"A {type(association).__name__} has no p-values. Give what gpucnv.associate returns."
+        )
     loci = every.dropna(subset="p").sort_values("p", kind="stable")
     if loci.empty:
         raise GpucnvError("No locus has a p-value, since none varies among the people who were tested.")
@@ -115,4 +117,6 @@ def _read(folder: PathLike) -> pd.DataFrame:
     at = {name: table.require(name, advice="Give what gpucnv associate wrote") for name in _TEXT + _NUMBERS}
     cells = table.read()
     text = {name: unguard(cells.iloc[:, at[name]]) for name in _TEXT}
-    return pd.DataFrame(text | {name: pd.to_numeric(cells.iloc[:, at[name]], errors="coerce") for name in _NUMBERS})
+    return pd.DataFrame(
+        text | {name: pd.to_numeric(cells.iloc[:, at[name]], errors="coerce") for name in _NUMBERS}
+    )

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
-from gpucnv.store.samples import counted
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
@@ -15,6 +14,7 @@ from gpucnv.plot.colours import GAIN, INK, LOSS, MUTED, NEUTRAL, category
 from gpucnv.plot.panels import Panels, dot_size, dots, heading, key, legend, panel, panels, plain
 from gpucnv.plot.thinning import evenly, share_note
 from gpucnv.plot.tracks import Track, bars
+from gpucnv.store.samples import counted
 
 if TYPE_CHECKING:
     from gpucnv.methods.bayes.posterior import Posterior
@@ -34,7 +34,9 @@ def posterior(
     at, name = _window(posterior, window)
     values, draws = posterior.values.iloc[:, at].to_numpy(), posterior.draws(name)
     if probes is not None and len(probes) != len(values):
-        raise GpucnvError(f"The window has {len(values):,} probes, not {len(probes):,}. Give its own, or none.")
+        raise GpucnvError(
+            f"The window has {len(values):,} probes, not {len(probes):,}. Give its own, or none."
+        )
     left = np.arange(len(values)) if probes is None else probes["start"].to_numpy()
     right = left + 1 if probes is None else probes["end"].to_numpy()
     x, axes = (left + right) / 2, panels(ax, (8, 4.8), [3, 2])
@@ -46,7 +48,9 @@ def posterior(
     for event in events.to_dict("records"):
         colour, kind = (LOSS, "loss") if event["amplitude_median"] < 0 else (GAIN, "gain")
         ends = left[[event["start_median"]]], right[[event["stop_median"] - 1]]
-        bars(axes[0], *ends, event["amplitude_low"], event["amplitude_high"], colour, alpha=0.35, linewidth=0.8)
+        bars(
+            axes[0], *ends, event["amplitude_low"], event["amplitude_high"], colour, alpha=0.35, linewidth=0.8
+        )
         entries[f"{kind}, 95% interval"] = key(colour, alpha=0.5)
     axes[0].set_ylabel("Signal")
     legend(axes[0], entries)

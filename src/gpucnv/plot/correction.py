@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
-from gpucnv.store.samples import counted
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
@@ -21,7 +20,7 @@ from gpucnv.plot.thinning import evenly, passed_samples, share_note
 from gpucnv.plot.tracks import bars
 from gpucnv.plot.views import BinMeans, View
 from gpucnv.store.arrays import read_array
-from gpucnv.store.samples import examples
+from gpucnv.store.samples import counted, examples
 
 MOST_WAVES, MOST_LEAVES = 500, 2000
 _MOST_BINS, _MOST_NAMED_WAVES, _MOST_NAMED_LEAVES = 900, 30, 60
@@ -133,7 +132,9 @@ def _all_products(view: View, columns: NDArray, left_out: list[str]) -> tuple[ND
         return wanted[cohort.contig_of(np.arange(rows.start, rows.stop))]
 
     blocks = [rows for rows in view.blocks(len(columns)) if kept(rows).any()]
-    total = sum(contig.stop - contig.first for contig, used in zip(cohort.contigs, wanted, strict=True) if used)
+    total = sum(
+        contig.stop - contig.first for contig, used in zip(cohort.contigs, wanted, strict=True) if used
+    )
     most = max(len(blocks) * _MOST_VALUES // (total * len(columns)), 1)
     products, used = np.zeros((2, len(columns), len(columns))), 0
     for rows in evenly(np.array(blocks), most):
@@ -173,7 +174,7 @@ def _draw_tree(ax: Axes, tree: NDArray, coloured: list[Group], names: pd.Series)
     for group in coloured:
         colours[group.members] = group.colour
     shades, lines, line_shades = colours.tolist(), [], []
-    for (*pair, height, _) in tree:
+    for *pair, height, _ in tree:
         a, b = map(int, pair)
         x.append((x[a] + x[b]) / 2)
         y.append(height)
@@ -192,11 +193,15 @@ def _draw_tree(ax: Axes, tree: NDArray, coloured: list[Group], names: pd.Series)
         ticks.append(high - 0.4 * step)
         labels.append(plain(group.name))
     ax.set_yticks(ticks, labels)
-    ax.set(xlim=(0, count), ylim=(floor - (len(coloured) + 0.3) * step, top + step / 2), ylabel="Ward distance")
+    ax.set(
+        xlim=(0, count), ylim=(floor - (len(coloured) + 0.3) * step, top + step / 2), ylabel="Ward distance"
+    )
     ax.spines["bottom"].set_visible(False)
     ax.tick_params(axis="x", bottom=False, labelbottom=False)
     if count <= _MOST_NAMED_LEAVES:
         # The panels share their x but not their order, so these cannot be ticks.
         style = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points", "rotation": 90}
         for at, name in enumerate(names.iloc[order]):
-            ax.annotate(plain(name), (at + 0.5, 0), (0, -2), ha="center", va="top", fontsize=SMALL - 1, **style)
+            ax.annotate(
+                plain(name), (at + 0.5, 0), (0, -2), ha="center", va="top", fontsize=SMALL - 1, **style
+            )

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from gpucnv.store.samples import counted
 from numpy.typing import NDArray
 
 from gpucnv.kernels.spread import mean, quantile
@@ -15,6 +14,7 @@ from gpucnv.plot.tracks import bars
 from gpucnv.plot.views import BinMeans, View
 from gpucnv.store.arrays import read_array
 from gpucnv.store.result import Result
+from gpucnv.store.samples import counted
 
 MOST_SAMPLES, MOST_COLUMNS = 400, 800
 _MOST_NAMED, _LEAST_NONCARRIERS = 30, 5
@@ -68,7 +68,9 @@ def _genotypes(locus: Locus) -> pd.DataFrame:
     names = np.array([counted(copies, "copy", "copies") for copies in range(max(locus.copies.max(), 0) + 1)])
     label = np.where(locus.typed, names[locus.copies.clip(0)], "no genotype")
     colour = np.where(locus.typed, copy_colours(change, locus.copies), "white")
-    return pd.DataFrame({"direction": np.sign(change), "rank": locus.copies, "colour": colour, "label": label})
+    return pd.DataFrame(
+        {"direction": np.sign(change), "rank": locus.copies, "colour": colour, "label": label}
+    )
 
 
 def _longest_calls(result: Result, view: View) -> pd.DataFrame:
@@ -76,7 +78,9 @@ def _longest_calls(result: Result, view: View) -> pd.DataFrame:
     direction, rank = np.zeros((2, len(result.samples)))
     if has_calls(result):
         calls = calls_on(result, view.track).query("filter == 'PASS'")
-        calls = calls.iloc[np.argsort(calls["left"] - calls["right"], kind="stable")].drop_duplicates("sample")
+        calls = calls.iloc[np.argsort(calls["left"] - calls["right"], kind="stable")].drop_duplicates(
+            "sample"
+        )
         at = result.positions("sample", calls["sample"])
         direction[at], rank[at] = calls["direction"], calls.groupby(["left", "right"]).ngroup()
     label = np.array(["loss", "no call", "gain"])[direction.astype(int) + 1]

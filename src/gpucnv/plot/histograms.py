@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
-from gpucnv.store.samples import counted
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
@@ -18,6 +17,7 @@ from gpucnv.plot.thinning import evenly, passed_samples, share_note
 from gpucnv.plot.tracks import bars
 from gpucnv.store.arrays import open_array, read_array, read_rows, spans
 from gpucnv.store.result import Result
+from gpucnv.store.samples import counted
 from gpucnv.store.signal import StoredSignal
 
 _MOST_PROBES, _MOST_BINS, _MOST_TICKS = 1000, 110, 300
@@ -115,7 +115,9 @@ def _draw(ax: Axes, people: pd.DataFrame, sd: float, curves: Curves | None) -> N
         entries[f"{name} ({len(some):,})"] = key(colour)
         if curves and ploidy:
             height = curves.density(ploidy, copies, grid) * width * (typed["ploidy"] == ploidy).sum()
-            ax.plot(grid, np.where(height > 0.005 * height.max(), height, np.nan), color=colour, linewidth=1.4)
+            ax.plot(
+                grid, np.where(height > 0.005 * height.max(), height, np.nan), color=colour, linewidth=1.4
+            )
             top = max(top, height.max())
 
     top = max(stacked.max(), min(top, 1.5 * stacked.max()))

@@ -39,7 +39,9 @@ def panels(ax: Panels, size: tuple[float, float], shares: Sequence[float], acros
         else {"nrows": len(shares), "ncols": 1, "height_ratios": shares}
     )
     if ax is None:
-        from matplotlib import pyplot  # It starts a backend, which those who bring their own axes may not want.
+        from matplotlib import (
+            pyplot,
+        )  # It starts a backend, which those who bring their own axes may not want.
 
         grid = pyplot.figure(figsize=size, layout="constrained").add_gridspec(**shape)
         ax = grid.subplots(sharex=not across)
@@ -88,7 +90,12 @@ def legend(ax: Axes, entries: Mapping[str, Artist], title: str | None = None, in
     if not entries:
         return
     place: dict[str, Any] = {"loc": "best"} if inside else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    style: dict[str, Any] = {"frameon": False, "fontsize": SMALL, "title_fontsize": SMALL, "alignment": "left"}
+    style: dict[str, Any] = {
+        "frameon": False,
+        "fontsize": SMALL,
+        "title_fontsize": SMALL,
+        "alignment": "left",
+    }
     # The labels come afterwards, since matplotlib may drop those that begin with an underscore.
     drawn = ax.legend(list(entries.values()), ["-"] * len(entries), title=title, **style, **place)
     for text, label in zip(drawn.get_texts(), entries, strict=True):
@@ -115,7 +122,9 @@ def dot_size(count: int) -> float:
 
 
 def limit_line(ax: Axes, value: float, vertical: bool = False) -> Line2D:
-    return (ax.axvline if vertical else ax.axhline)(value, color=MUTED, linewidth=0.8, linestyle="--", zorder=1)
+    return (ax.axvline if vertical else ax.axhline)(
+        value, color=MUTED, linewidth=0.8, linestyle="--", zorder=1
+    )
 
 
 def name_points(ax: Axes, x: Iterable[float], y: Iterable[float], names: Iterable[str]) -> None:

@@ -94,14 +94,18 @@ def track_of_calls(result: Result, region: str | None) -> Track:
         cohort = result.cohort()
     if cohort:
         return track_of_probes(result, cohort, region)
-    ends = [table.groupby("chrom", observed=True)["end"].max() for table in (result.compact_calls(), result.loci)]
+    ends = [
+        table.groupby("chrom", observed=True)["end"].max() for table in (result.compact_calls(), result.loci)
+    ]
     if not any(map(len, ends)):
         raise GpucnvError(f"The run in {result.path} has no calls, and so nothing to draw.")
     whole = Track.around(pd.concat(ends).rename(index=str).reset_index())
     if region is None:
         return whole
     others: dict[str, Any] = result.record["genome"]["chromosomes"]
-    chrom, start, end = _interval(result, region, {name: Kind(others.get(name, "autosome")) for name in whole.names})
+    chrom, start, end = _interval(
+        result, region, {name: Kind(others.get(name, "autosome")) for name in whole.names}
+    )
     if end is None:
         return Track.of([chrom], 0, whole.end[whole.names.index(chrom)])
     flank = (end - start) * is_locus(result, region)
@@ -128,7 +132,9 @@ def _interval(result: Result, region: str, kinds: dict[str, Kind]) -> tuple[str,
 def sample_groups(samples: pd.DataFrame, by: str | None) -> pd.Series | None:
     """The column to colour by."""
     if by is None:
-        return samples["population"] if "population" in samples and samples["population"].notna().any() else None
+        return (
+            samples["population"] if "population" in samples and samples["population"].notna().any() else None
+        )
     if by not in samples:
         raise GpucnvError(f"The samples have no column {by!r}. Choose from {', '.join(map(str, samples))}.")
     return samples[by]

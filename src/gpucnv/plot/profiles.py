@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from gpucnv.store.samples import counted
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
@@ -21,6 +20,7 @@ from gpucnv.plot.tracks import bars
 from gpucnv.plot.views import BinMeans, View
 from gpucnv.store.arrays import read_array
 from gpucnv.store.result import Result
+from gpucnv.store.samples import counted
 
 MOST_PROBES = 30_000
 # A call of up to this many probes keeps them all, since thinning could leave it none.
@@ -80,11 +80,15 @@ def _draw(
 
     size, limits = dot_size(len(points.x)), _limits(points.corrected, calls["log2"])
     raw_limits = _limits(points.raw, calls["log2"])
-    for at, (own_axes, person) in enumerate(zip(axes.reshape(len(columns), -1), people.itertuples(), strict=True)):
+    for at, (own_axes, person) in enumerate(
+        zip(axes.reshape(len(columns), -1), people.itertuples(), strict=True)
+    ):
         own, main = calls[calls["sample"] == person.sample], own_axes[int(wave)]
         colours = _probe_colours(points.row, own)
         if wave:
-            _signal(own_axes[0], points.x, points.raw[:, at], np.full(len(colours), NEUTRAL), size, raw_limits)
+            _signal(
+                own_axes[0], points.x, points.raw[:, at], np.full(len(colours), NEUTRAL), size, raw_limits
+            )
             own_axes[0].plot(points.wave_x, points.wave[:, at], color=INK, linewidth=1)
             own_axes[0].set_ylabel("Raw log2")
             legend(own_axes[0], {} if at else {"fitted wave": key(INK, "")})
@@ -97,7 +101,9 @@ def _draw(
             own_axes[-1].set(ylabel="BAF", yticks=[0, 0.5, 1])
         verdict = "" if person.passed else f", failed QC ({plain(person.reason)})"
         found = f": {counted(len(own), 'call')}" if has_calls(result) else ""
-        thinned = "" if at else share_note(len(points.x), len(view), "probes, with all of those in short calls")
+        thinned = (
+            "" if at else share_note(len(points.x), len(view), "probes, with all of those in short calls")
+        )
         heading(own_axes[0], f"{roles[at]}{plain(person.sample)}{found}{verdict}", thinned)
 
     entries = {name: key(colour) for colour, name in STATES.items() if (calls["colour"] == colour).any()}
@@ -145,7 +151,9 @@ def _read(view: View, columns: NDArray, calls: pd.DataFrame) -> _Points:
 
 def _limits(values: NDArray, called: pd.Series) -> tuple[float, float]:
     """Room for the calls, and for all but the wildest probes."""
-    levels = np.r_[quantile(values.ravel(), [0.002, 0.998]), called.to_numpy(float, na_value=np.nan), -0.7, 0.5]
+    levels = np.r_[
+        quantile(values.ravel(), [0.002, 0.998]), called.to_numpy(float, na_value=np.nan), -0.7, 0.5
+    ]
     low, high = np.clip([np.nanmin(levels) - 0.3, np.nanmax(levels) + 0.3], *_WIDEST_LOG2)
     return low, high
 
@@ -158,7 +166,9 @@ def _probe_colours(row: NDArray, calls: pd.DataFrame) -> NDArray[np.str_]:
     return colours
 
 
-def _signal(ax: Axes, x: NDArray, y: NDArray, colours: NDArray, size: float, limits: tuple[float, float]) -> None:
+def _signal(
+    ax: Axes, x: NDArray, y: NDArray, colours: NDArray, size: float, limits: tuple[float, float]
+) -> None:
     """A value beyond the limits is drawn at them."""
     for colour in (NEUTRAL, *STATES):
         if (these := colours == colour).any():

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from gpucnv.store.samples import counted
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
@@ -26,6 +25,7 @@ from gpucnv.plot.panels import (
 )
 from gpucnv.plot.places import Source, opened, sample_groups
 from gpucnv.store.result import Result
+from gpucnv.store.samples import counted
 
 if TYPE_CHECKING:
     from gpucnv.associating import Components
@@ -146,4 +146,6 @@ def _scatter(
     """The largest group lies lowest. Returns the legend's entries."""
     for _, members, colour, marker in sorted(shown, key=lambda group: -group.members.sum()):
         dots(ax, x[members], y[members], colour, size or 1.3 * dot_size(len(x)), marker=marker, alpha=0.8)
-    return {f"{plain(name)} ({members.sum():,})": key(colour, marker) for name, members, colour, marker in shown}
+    return {
+        f"{plain(name)} ({members.sum():,})": key(colour, marker) for name, members, colour, marker in shown
+    }

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
-from gpucnv.store.samples import counted
 from numpy.typing import NDArray
 
 from gpucnv.plot.colours import GAIN, INK, LOSS, MUTED, STATES
@@ -13,6 +12,7 @@ from gpucnv.plot.places import Source, calls_on, opened, track_of_calls
 from gpucnv.plot.thinning import evenly, share_note, visible
 from gpucnv.plot.tracks import bars
 from gpucnv.store.result import Result
+from gpucnv.store.samples import counted
 
 MOST_ROWS = 500
 _MOST_NAMED = 40
@@ -39,7 +39,9 @@ def calls(result: Source, region: str | None, ax: Panels = None) -> Axes:
     bars(ax, loci["left"], loci["right"], -2 * strip, -strip, INK, linewidth=0.6)
     is_named = len(names) <= _MOST_NAMED
     labels = list(map(plain, names)) * is_named
-    ax.set_yticks([-1.5 * strip, *np.arange(len(labels)) + thickness / 2], ["loci", *labels], fontsize=SMALL - 1)
+    ax.set_yticks(
+        [-1.5 * strip, *np.arange(len(labels)) + thickness / 2], ["loci", *labels], fontsize=SMALL - 1
+    )
     ax.set(ylim=(height + strip / 2, -2.5 * strip), ylabel="" if is_named else counted(len(names), "sample"))
     ax.tick_params(axis="y", length=0)
     track.draw([ax])

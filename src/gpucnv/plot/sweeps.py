@@ -67,12 +67,16 @@ def sweep(result: Source, ax: Panels = None, *, method: str | None = None) -> ND
             each.plot(rows[x], rows[measure].to_numpy(float), color=colour, marker="o", markersize=3, lw=1.1)
         each.set(xlabel=x_label, ylabel=(_COUNTS | _SHARES)[measure])
         each.set_ylim(0, 1.08 * (np.nan_to_num(table[measure].to_numpy(float)).max(initial=0) or 1))
-        each.yaxis.set_major_locator(MaxNLocator(5, integer=measure in ("loci", "zones"), steps=[1, 2, 5, 10]))
+        each.yaxis.set_major_locator(
+            MaxNLocator(5, integer=measure in ("loci", "zones"), steps=[1, 2, 5, 10])
+        )
         if measure in _SHARES:
             each.yaxis.set_major_formatter(PercentFormatter(1))
         if x in used:
             limit_line(each, used[x], vertical=True)
-    entries = {f"{value:g}": key(colour, "") for (value, _), colour in zip(series, colours, strict=True) if lines}
+    entries = {
+        f"{value:g}": key(colour, "") for (value, _), colour in zip(series, colours, strict=True) if lines
+    }
     legend(axes[-1], entries, lines and lines[1])
     settings = ", ".join(f"{parameter} {value:g}" for parameter, value in used.items())
     heading(axes[0], f"Sweep of {name.upper()}", f"The run used {settings}.")

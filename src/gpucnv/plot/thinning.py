@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from gpucnv.store.samples import counted
 from numpy.typing import NDArray
 
+from gpucnv.store.samples import counted
 
 # Finer than any marker.
 _GRID = 1500, 500

@@ -101,7 +101,9 @@ class Track:
     def _names_that_fit(self, ax: Axes) -> tuple[list[float], list[str]]:
         letter = LETTER * np.ptp(self.limits) / width_in_points(ax)
         ticks, labels, reached = [], [], -np.inf
-        for middle, name in zip(self.origin + (self.start + self.end) / 2, map(_short, self.names), strict=True):
+        for middle, name in zip(
+            self.origin + (self.start + self.end) / 2, map(_short, self.names), strict=True
+        ):
             half = (len(name) + 0.2) * letter / 2
             if middle - half >= reached:
                 ticks.append(middle)

@@ -39,7 +39,9 @@ class View:
         stored = result.stored_signal()
         cohort, track = stored.cohort, track_of_probes(result, stored.cohort, region, kinds)
         if region is None:
-            return cls(stored, track, slice(cohort.contig(track.names[0]).first, cohort.contig(track.names[-1]).stop))
+            return cls(
+                stored, track, slice(cohort.contig(track.names[0]).first, cohort.contig(track.names[-1]).stop)
+            )
         rows = cohort.rows(track.names[0], int(track.start[0]), int(track.end[0]))
         if rows.start == rows.stop:
             raise GpucnvError(f"There are no probes in {region}. Choose a wider region.")
