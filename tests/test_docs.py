@@ -67,12 +67,12 @@ def accept(job, _):
 
 
 def planted_cohort():
-    planted = Planted(samples=32, chromosomes={"15": 750, "19": 750, "22": 1500}, spacing=2500)
+    planted = Planted(samples=32, chromosomes=dict.fromkeys(["15", "19", "22"], 1300))
     planted.names[:2] = "NA06985", "NA12878"
-    planted.pos += 23_000_000
-    for number, first in enumerate(range(110, 2900, 200)):
+    planted.pos += 22_820_000  # The examples' region is then the last 120 probes.
+    for number, first in enumerate(range(110, 3700, 260)):
         planted.plant(first, first + 20, planted.rng.choice(32, 6, replace=False), 1 + 2 * (number % 2))
-    return planted.plant(1910, 1930, [0, 1], 1).plant(1970, 1985, [0, 1], 1)
+    return planted.plant(3790, 3810, [0, 1], 1).plant(3850, 3865, [0, 1], 1)
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +124,8 @@ def test_examples_run(page, stock, tmp_path):
             exec(compile(code, page, "exec"), variables)
         else:
             print("$", code)
-            run_command(code)
+            # No planted CNV has the ends that a page gives its locus.
+            run_command(re.sub(r"(?<=--locus )\S+", stock[1]["table"]["locus"][0], code))
 
 
 @pytest.mark.parametrize(
