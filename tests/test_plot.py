@@ -40,6 +40,7 @@ def result(tmp_path_factory):
     wave = np.sin(np.arange(3000) / 60)
     planted.signal += np.outer(wave, np.where(np.arange(32) % 2, 0.05, 0.15))
     planted.plant(300, 320, slice(2), 0).plant(300, 320, slice(2, 12), 1).plant(1200, 1210, [16, 20], 3)
+    planted.plant(1700, 1720, [5, 9, 18, 22, 25], 0)
     planted.with_baf().unbalance(2000, 3000, slice(16), 0.5).unbalance(300, 320, slice(2, 12), 0.5)
     planted.unbalance(1200, 1210, [16, 20], 1 / 6)
     sheet = pd.DataFrame(

@@ -81,7 +81,7 @@ def qq(association: "Association | PathLike", ax: Panels = None) -> Axes:
     dots(ax, expected[shown], observed[shown], INK, max(dot_size(count), 3))
     ax.set(xlabel=f"Expected {_LOG_P}", ylabel=f"Observed {_LOG_P}", xlim=(0, None), ylim=(0, None))
     inflation = chdtri(1, loci["p"].median()) / chdtri(1, 0.5)
-    heading(ax, title, f"λ = {inflation:.2f}. The band holds 95% by chance.", note)
+    heading(ax, title, f"λ = {inflation:.2f}. Grey is the 95% band.", note)
     return ax
 
 

@@ -42,7 +42,9 @@ def posterior(
     x, axes = (left + right) / 2, panels(ax, (8, 4.8), [3, 2])
 
     dots(axes[0], x, values, NEUTRAL, dot_size(len(x)), alpha=0.8)
-    axes[0].plot(x, posterior.fitted.iloc[:, at].to_numpy(), color=INK, linewidth=1.2, drawstyle="steps-mid")
+    # Level along a probe, and sloping across the gap in which an end may lie anywhere.
+    outline = np.column_stack([left, right]).ravel()
+    axes[0].plot(outline, posterior.fitted.iloc[:, at].to_numpy().repeat(2), color=INK, linewidth=1.2)
     events = posterior.events[[each == name for each in posterior.events["window"]]]
     entries = {"posterior mean": key(INK, "")}
     for event in events.to_dict("records"):
@@ -61,8 +63,8 @@ def posterior(
             chance = np.bincount(probe, minlength=len(x)) / draws["noise"].size
             drawn = chance > 0
             axes[1].vlines(edges[drawn], 0, chance[drawn], colors=colour, linewidth=1.3)
-            dots(axes[1], edges[chance >= 0.02], chance[chance >= 0.02], colour, 5, marker=marker)
-    axes[1].plot(x, posterior.probability.iloc[:, at].to_numpy(), color=MUTED, lw=0.8, drawstyle="steps-mid")
+            dots(axes[1], edges[chance >= 0.02], chance[chance >= 0.02], colour, 7, marker=marker)
+    axes[1].plot(outline, posterior.probability.iloc[:, at].to_numpy().repeat(2), color=MUTED, linewidth=0.8)
     axes[1].set(ylim=(0, 1.06), ylabel="Probability")
     legend(axes[1], {end: key(*style) for end, style in _ENDS.items()} | {"in an event": key(MUTED, "")})
     if probes is None:

@@ -52,4 +52,4 @@ def diverging(values: tuple[float, float, float, float]) -> Colormap:
     """White at zero, and the shades of loss and gain at four ascending values. No data is grey."""
     nodes = np.insert(np.array(values, float), 2, 0)
     shades = zip((nodes - nodes[0]) / np.ptp(nodes), (DEEP_LOSS, LOSS, "white", GAIN, DEEP_GAIN), strict=True)
-    return LinearSegmentedColormap.from_list("copies", list(shades)).with_extremes(bad=FAINT)
+    return LinearSegmentedColormap.from_list("copies", list(shades)).with_extremes(bad="#E0E0E0")

@@ -24,7 +24,7 @@ from gpucnv.store.samples import counted, examples
 
 MOST_WAVES, MOST_LEAVES = 500, 2000
 _MOST_BINS, _MOST_NAMED_WAVES, _MOST_NAMED_LEAVES = 900, 30, 60
-_MOST_VALUES = 1 << 27
+_MOST_BORDERS, _MOST_VALUES = 60, 1 << 27
 # Zero copies reads so erratically that it would outweigh all else.
 _WIDEST_LOG2 = 2
 
@@ -54,6 +54,8 @@ def waves(result: Source, region: str | None = None, ax: Panels = None) -> NDArr
     style = {"aspect": "auto", "interpolation": "nearest", "extent": (*view.track.limits, len(order), 0)}
     image = axes[-1].imshow(values.T[order], cmap=shades, vmin=-1.5 * reach, vmax=1.5 * reach, **style)
     colour_bar(axes[-1], image, "Fitted wave (log2)")
+    for border in (view.track.origin + view.track.start)[1:_MOST_BORDERS]:
+        axes[-1].axvline(border, color=MUTED, linewidth=0.6)
     axes[-1].set(yticks=[], ylabel=f"{counted(len(order), 'sample')}, in Ward's order")
     if len(order) <= _MOST_NAMED_WAVES:
         names = list(map(plain, result.samples["sample"].iloc[order]))
@@ -89,7 +91,7 @@ def dendrogram(
     notes = [
         share_note(len(columns), len(passed), "samples"),
         f"From {used:,} of {total:,} probes." if used < total else f"From {counted(total, 'probe')}.",
-        f"Without {examples(list(map(plain, left_out)), 6)}." * bool(left_out),
+        f"Without chromosome {examples(list(map(plain, left_out)), 6)}." * bool(left_out),
         failed_note,
     ]
     for each, title, between in zip(axes, ("Before correction", "After correction"), products, strict=True):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gpucnv.kernels.spread import mean, quantile
 from gpucnv.plot.colours import INK, copy_colours, diverging
 from gpucnv.plot.panels import SMALL, Panels, colour_bar, heading, panel, plain
-from gpucnv.plot.places import Locus, Source, calls_on, has_calls, is_locus, opened
+from gpucnv.plot.places import LEAST_NONCARRIERS, Locus, Source, calls_on, has_calls, is_locus, opened
 from gpucnv.plot.thinning import evenly, passed_samples, share_note
 from gpucnv.plot.tracks import bars
 from gpucnv.plot.views import BinMeans, View
@@ -17,7 +17,7 @@ from gpucnv.store.result import Result
 from gpucnv.store.samples import counted
 
 MOST_SAMPLES, MOST_COLUMNS = 400, 800
-_MOST_NAMED, _LEAST_NONCARRIERS = 30, 5
+_MOST_NAMED = 30
 # The log2 ratios of the darkest loss, a loss, a gain and the darkest gain.
 _SHADES = -1.6, -0.7, 0.55, 1.1
 
@@ -36,13 +36,15 @@ def heatmap(result: Source, locus_or_region: str, ax: Panels = None) -> Axes:
     states, run = states.iloc[columns], -(-len(view) // MOST_COLUMNS)
     values, x = _read(view, columns, run)
 
-    inside = slice(0, len(x))
+    inside, uncentred = slice(0, len(x)), ""
     if locus:
         rows = view.stored.cohort.rows(locus.chrom, locus.start, locus.end)
         inside = slice((rows.start - view.rows.start) // run, -((view.rows.start - rows.stop) // run))
         # At a common CNV the carriers have pulled the probes' offsets their way.
-        if (noncarriers := (states["direction"] == 0).to_numpy()).sum() >= _LEAST_NONCARRIERS:
-            values[inside] -= np.nan_to_num(quantile(values[inside][:, noncarriers], axis=1))[:, None]
+        usual = values[inside][:, (states["direction"] == 0).to_numpy()]
+        by_probe = usual if usual.shape[1] >= LEAST_NONCARRIERS else usual.reshape(1, -1)
+        values[inside] -= np.nan_to_num(quantile(by_probe, axis=1))[:, None]
+        uncentred = "Nobody has the expected copies, so white may not be their level." * (not usual.shape[1])
     order = np.lexsort((mean(values[inside]), states["rank"], states["direction"]))
     states, values = states.iloc[order], values[:, order]
 
@@ -54,11 +56,11 @@ def heatmap(result: Source, locus_or_region: str, ax: Panels = None) -> Axes:
     if locus:
         ax.vlines([inside.start, inside.stop], 0, len(states), colors=INK, linewidth=0.6)
     ticks = np.unique(np.linspace(0, len(x) - 1, view.track.most_ticks(ax) + 2)[1:-1].round().astype(int))
-    ax.set_xticks(ticks + 0.5, view.track.spell(x[ticks]))
+    ax.set_xticks(ticks + 0.5, view.track.spell(x[ticks], more_decimals=1))
     ax.set_xlabel(f"{view.track.label}, {'a probe' if run == 1 else f'{run:,} probes'} to a column")
     _label_rows(ax, states, result.samples["sample"].iloc[columns[order]], len(x))
     thinned = share_note(len(columns), len(passed), "samples, with carriers first")
-    heading(ax, plain(locus.name) if locus else view.track.title, thinned, failed_note)
+    heading(ax, plain(locus.name) if locus else view.track.title, thinned, uncentred, failed_note)
     return ax
 
 
@@ -77,7 +79,7 @@ def _longest_calls(result: Result, view: View) -> pd.DataFrame:
     """As `_genotypes`. Calls with the same ends come together."""
     direction, rank = np.zeros((2, len(result.samples)))
     if has_calls(result):
-        calls = calls_on(result, view.track).query("filter == 'PASS'")
+        calls = calls_on(result, view.track)
         calls = calls.iloc[np.argsort(calls["left"] - calls["right"], kind="stable")].drop_duplicates(
             "sample"
         )
@@ -114,7 +116,8 @@ def _label_rows(ax: Axes, states: pd.DataFrame, names: pd.Series, width: int) ->
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.tick_params(axis="y", length=0)
     if count <= _MOST_NAMED:
-        ax.set_yticks(np.arange(count) + 0.5, list(map(plain, names)), fontsize=SMALL - 1)
+        labels = [f"{plain(name)}: {label}" for name, label in zip(names, states["label"], strict=True)]
+        ax.set_yticks(np.arange(count) + 0.5, labels, fontsize=SMALL - 1)
         return
     # Small groups push their neighbours' labels aside.
     gap = 1.4 * SMALL * ax.figure.dpi / 72 / ax.bbox.height * count

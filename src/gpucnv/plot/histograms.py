@@ -1,5 +1,7 @@
 """Each sample's level at a locus, against the copy numbers that were fitted."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,16 +14,18 @@ from gpucnv.kernels.spread import quantile, robust_sd
 from gpucnv.plot.colours import FAINT, copy_colours
 from gpucnv.plot.components import Curves, FittedMixture
 from gpucnv.plot.panels import Panels, dots, heading, key, legend, panel, plain
-from gpucnv.plot.places import Locus, Source, opened
+from gpucnv.plot.places import LEAST_NONCARRIERS, Locus, Source, opened
 from gpucnv.plot.thinning import evenly, passed_samples, share_note
 from gpucnv.plot.tracks import bars
-from gpucnv.store.arrays import open_array, read_array, read_rows, spans
-from gpucnv.store.result import Result
+from gpucnv.store.arrays import read_array, spans
 from gpucnv.store.samples import counted
 from gpucnv.store.signal import StoredSignal
 
 _MOST_PROBES, _MOST_BINS, _MOST_TICKS = 1000, 110, 300
-_LEAST_SD = 0.005
+_LEAST_ALIKE, _MOST_ALIKE, _LEAST_SD = 10, 200, 0.005
+# On an array zero copies reads far down and erratically, so the axis is squeezed below this log2 ratio.
+_KNEE, _SQUEEZE = -1.0, 6.0
+_LOG2_TICKS = [-12, -8, -6, -4, -2, -1, -0.5, 0, 0.5, 1, 2, 3]
 # Beside a bar this tall, that of one carrier could not be seen.
 _TALL = 300
 _DEPTH_RATIOS = np.array([0, 0.1, 0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 9])
@@ -38,8 +42,10 @@ def histogram(result: Source, locus: str, ax: Panels = None) -> Axes:
     probes = evenly(np.arange(rows.start, rows.stop), _MOST_PROBES)
     passed, failed_note = passed_samples(result.samples)
     people = pd.DataFrame({"ploidy": at.ploidy, "copies": np.where(at.typed, at.copies, -1)})
-    people = people.assign(value=_means(result, stored, probes) if len(probes) else np.nan)
-    people = people.iloc[passed].dropna()
+    people = people.iloc[passed].assign(value=np.nan)
+    if len(probes):
+        people["value"] = _means(stored, probes, _weights(stored, probes, people.query("copies > 0")))[passed]
+    people = people.dropna()
     if people.empty:
         raise GpucnvError(f"No sample has any signal at {locus}. Choose a locus with probes.")
 
@@ -50,10 +56,17 @@ def histogram(result: Source, locus: str, ax: Panels = None) -> Axes:
     curves = mixture.curves(sd, len(probes)) if mixture else None
 
     ax = panel(ax, (6.5, 4))
-    _draw(ax, people, sd, curves)
+    squeeze = _SQUEEZE if not depth and people["value"].min() < 1.5 * _KNEE else 1
+    _draw(ax, people, sd, curves, squeeze)
     ax.set(xlabel="Mean corrected log2 ratio", ylabel="Samples")
-    if depth:
-        limits = ax.get_xlim()
+    limits = ax.get_xlim()
+    if squeeze > 1:
+        ax.set_xscale(
+            "function", functions=(partial(_bent, slope=1 / squeeze), partial(_bent, slope=squeeze))
+        )
+        ax.set_xticks(_LOG2_TICKS, [f"{each:g}".replace("-", "−") for each in _LOG2_TICKS])
+        ax.set(xlim=limits, xlabel="Mean corrected log2 ratio, squeezed below −1")
+    elif depth:
         with np.errstate(divide="ignore"):
             ax.set_xticks(to_working(np.log2(_DEPTH_RATIOS), True), [f"{each:g}" for each in _DEPTH_RATIOS])
         ax.set(xlim=limits, xlabel="Read depth over the expected, on a square-root scale")
@@ -64,14 +77,24 @@ def histogram(result: Source, locus: str, ax: Panels = None) -> Axes:
     return ax
 
 
-def _means(result: Result, stored: StoredSignal, probes: NDArray) -> NDArray:
-    """On the working scale, and weighted as in genotyping, where a noisy probe counts for little."""
-    noise, group = np.ones(len(probes)), result.stored_group()
-    if "model/probe_noise" in group:
-        noise = read_rows(open_array(group, "model/probe_noise"), probes)
-    weight, means = np.nan_to_num(noise**-2.0, posinf=0), []
+def _weights(stored: StoredSignal, probes: NDArray, typed: pd.DataFrame) -> NDArray:
+    """A noisy probe counts for little, as in genotyping. The model's noise would take a common CNV for it."""
+    alike = max(typed.groupby(["copies", "ploidy"]).groups.values(), key=len, default=[])
+    if len(alike) < _LEAST_ALIKE:
+        return np.ones(len(probes))
+    values = _working(stored, probes, np.asarray(alike)[:_MOST_ALIKE])
+    noise = robust_sd(values - quantile(values, axis=1)[:, None], axis=1)
+    return np.nan_to_num(np.maximum(noise, max(quantile(noise), _LEAST_SD)) ** -2.0)
+
+
+def _working(stored: StoredSignal, probes: NDArray, columns: slice | NDArray) -> NDArray:
+    return to_working(read_array(stored.corrected, (probes, columns)), stored.library is not None)
+
+
+def _means(stored: StoredSignal, probes: NDArray, weight: NDArray) -> NDArray:
+    means = []
     for columns in spans(stored.corrected.shape[1], stored.corrected.chunks[1]):
-        values = to_working(read_array(stored.corrected, (probes, columns)), stored.library is not None)
+        values = _working(stored, probes, columns)
         total = weight @ ~np.isnan(values)
         means.append(weight @ np.nan_to_num(values) / np.where(total, total, np.nan))
     return np.concatenate(means)
@@ -80,8 +103,10 @@ def _means(result: Result, stored: StoredSignal, probes: NDArray) -> NDArray:
 def _against_expected(people: pd.DataFrame, levels: NDArray | None, depth: bool) -> NDArray:
     """With the expected ploidy at zero, from where common carriers have moved it through the offsets."""
     value, ploidy, copies = (people[name].to_numpy() for name in ("value", "ploidy", "copies"))
-    known = copies == ploidy if levels is None else copies > 0
-    shift = np.zeros(known.sum()) if levels is None else levels[ploidy[known], copies[known]]
+    known, shift = copies == ploidy, np.zeros(1)
+    if known.sum() < LEAST_NONCARRIERS and levels is not None:
+        known = copies > 0
+        shift = levels[ploidy[known], copies[known]]
     centre = np.nan_to_num(quantile((value[known] - shift) / response(shift, depth)))
     return (value - centre) / response(centre, depth)
 
@@ -92,12 +117,20 @@ def _spread(people: pd.DataFrame) -> float:
     return max(float(robust_sd(values - values.median())), _LEAST_SD)
 
 
-def _draw(ax: Axes, people: pd.DataFrame, sd: float, curves: Curves | None) -> None:
-    low, high = min(people["value"].min(), 0) - 4 * sd, max(people["value"].max(), 0) + 4 * sd
-    width = max(3.5 * sd / len(people) ** (1 / 3), (high - low) / _MOST_BINS)
+def _bent(x: NDArray, slope: float) -> NDArray:
+    return np.where(x < _KNEE, _KNEE + slope * (x - _KNEE), x)
+
+
+def _draw(ax: Axes, people: pd.DataFrame, sd: float, curves: Curves | None, squeeze: float) -> None:
+    """Bins look equally wide on an axis that is so squeezed."""
+    drawn = _bent(np.append(people["value"], 0), 1 / squeeze)
+    low, high = drawn.min() - 4 * sd, drawn.max() + 4 * sd
+    width = max(sd * min(3.5 / len(people) ** (1 / 3), 0.8), (high - low) / _MOST_BINS)
     edges = width * (np.arange(np.floor(low / width), np.ceil(high / width) + 2) - 0.5)
     typed, grid = people[people["copies"] >= 0], np.linspace(edges[0], edges[-1], 600)
-    stacked, entries, top = np.zeros(len(edges) - 1), {}, 0.0
+    edges, grid = _bent(edges, squeeze), _bent(grid, squeeze)
+    widths = width * np.where(grid < _KNEE, squeeze, 1)
+    stacked, entries, heights = np.zeros(len(edges) - 1), {}, dict[tuple[int, str], NDArray]()
 
     genotypes = people.assign(ploidy=people["ploidy"].where(people["copies"] >= 0, 0))
     for _, some in genotypes.groupby([genotypes["copies"] < 0, genotypes["copies"], genotypes["ploidy"]]):
@@ -114,13 +147,14 @@ def _draw(ax: Axes, people: pd.DataFrame, sd: float, curves: Curves | None) -> N
         name = counted(copies, "copy", "copies") + ", haploid" * (ploidy == 1) if ploidy else "no genotype"
         entries[f"{name} ({len(some):,})"] = key(colour)
         if curves and ploidy:
-            height = curves.density(ploidy, copies, grid) * width * (typed["ploidy"] == ploidy).sum()
-            ax.plot(
-                grid, np.where(height > 0.005 * height.max(), height, np.nan), color=colour, linewidth=1.4
-            )
-            top = max(top, height.max())
+            height = curves.density(ploidy, copies, grid) * widths * (typed["ploidy"] == ploidy).sum()
+            # On X the expected copies of males and of females lie at one level, and their bars are stacked.
+            component = (0 if copies == ploidy else 10 * copies + ploidy), colour
+            heights[component] = heights.get(component, 0) + height
+    for (_, colour), height in heights.items():
+        ax.plot(grid, np.where(height > 0.005 * height.max(), height, np.nan), color=colour, linewidth=1.4)
 
-    top = max(stacked.max(), min(top, 1.5 * stacked.max()))
+    top = np.clip(max(map(np.max, heights.values()), default=0), stacked.max(), 1.5 * stacked.max())
     if top > _TALL:
         ax.set_yscale("symlog", linthresh=1, linscale=0.5)
         ax.yaxis.set_major_formatter("{x:,.0f}")

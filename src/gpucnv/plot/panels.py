@@ -68,6 +68,10 @@ def plain(name: object) -> str:
     return text.replace("$", r"\$")
 
 
+def percent(share: float, _: object = None) -> str:
+    return f"{round(100 * abs(share), 6):g}%"
+
+
 def width_in_points(ax: Axes) -> float:
     return ax.bbox.width * 72 / ax.figure.dpi
 

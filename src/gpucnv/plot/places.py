@@ -23,6 +23,8 @@ Source = Result | PathLike
 
 CALLED = (Kind.AUTOSOME, Kind.PAR, Kind.X, Kind.Y)
 _LEAST_FLANK = 20
+# So many samples with the expected copies show where its level is.
+LEAST_NONCARRIERS = 5
 
 
 class Locus(NamedTuple):

@@ -25,8 +25,8 @@ from gpucnv.store.samples import counted
 MOST_PROBES = 30_000
 # A call of up to this many probes keeps them all, since thinning could leave it none.
 _SHORT_CALL = 100
-_WAVE_POINTS = 600
-_WIDEST_LOG2 = -5.0, 3.0
+_LEAST_WAVE_POINTS, _MOST_WAVE_POINTS = 150, 600
+_WIDEST_LOG2 = -3.0, 3.0
 
 
 class _Points(NamedTuple):
@@ -79,7 +79,7 @@ def _draw(
     axes = panels(ax, (WIDE, 0.5 + height * len(columns)), shares * len(columns))
 
     size, limits = dot_size(len(points.x)), _limits(points.corrected, calls["log2"])
-    raw_limits = _limits(points.raw, calls["log2"])
+    raw_limits = _limits(points.raw[~np.isnan(points.corrected)], calls["log2"])
     for at, (own_axes, person) in enumerate(
         zip(axes.reshape(len(columns), -1), people.itertuples(), strict=True)
     ):
@@ -130,7 +130,7 @@ def _read(view: View, columns: NDArray, calls: pd.DataFrame) -> _Points:
         np.arange(view.rows.start, view.rows.stop, -(-len(view) // MOST_PROBES)),
         expand_ranges(short["first"].to_numpy(), short["stop"].to_numpy())[1],
     )
-    count, parts = view.bin_count(_WAVE_POINTS), []
+    count, parts = max(view.bin_count(_MOST_WAVE_POINTS), _LEAST_WAVE_POINTS), []
     waves = BinMeans(count, 1 + len(columns))
     for rows in view.blocks(len(columns)):
         x, layers = view.x(rows), view.layers(rows, columns)
@@ -144,7 +144,7 @@ def _read(view: View, columns: NDArray, calls: pd.DataFrame) -> _Points:
     means = waves.means()
     means = means[~np.isnan(means[:, 0])]
     chromosome = (view.track.origin + view.track.start).searchsorted(means[:, 0], "right")
-    apart = (np.diff(chromosome) > 0) | (np.diff(means[:, 0]) > 5 * np.ptp(view.track.limits) / count)
+    apart = (np.diff(chromosome) > 0) | (np.diff(means[:, 0]) > 8 * np.ptp(view.track.limits) / len(means))
     means = np.insert(means, np.flatnonzero(apart) + 1, np.nan, axis=0)
     return _Points(row, x, raw, corrected, alleles, means[:, 0], means[:, 1:])
 

@@ -46,6 +46,7 @@ def qc(result: Source, ax: Panels = None) -> NDArray:
         y = samples[name].to_numpy(float)
         entries = _scatter(each, noise, y, [Group("passed", passed, NEUTRAL, "o")])
         entries |= _scatter(each, noise, y, failures, size=6)
+        each.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
         each.set(xlabel="Noise (log2)", ylabel=_MEASURES[name])
         if name == "calls" and y.max() > 20 * max(np.median(y), 5):
             each.set_yscale("symlog", linthresh=1, linscale=0.3)

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter
+from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
 
 from gpucnv.plot.colours import GAIN, INK, LOSS, MUTED, STATES
-from gpucnv.plot.panels import SMALL, WIDE, Panels, heading, key, legend, panel, plain
+from gpucnv.plot.panels import SMALL, WIDE, Panels, heading, key, legend, panel, percent, plain
 from gpucnv.plot.places import Source, calls_on, opened, track_of_calls
-from gpucnv.plot.thinning import evenly, share_note, visible
+from gpucnv.plot.thinning import evenly, passed_samples, share_note, visible
 from gpucnv.plot.tracks import bars
 from gpucnv.store.result import Result
 from gpucnv.store.samples import counted
@@ -21,20 +21,23 @@ _NARROW = 1e-3
 
 
 def calls(result: Source, region: str | None, ax: Panels = None) -> Axes:
-    """The calls that pass, with a row for each sample that has one, under the loci."""
+    """A row of calls for each sample that has one and passed QC, under the loci. Marked calls are pale."""
     result = opened(result)
     track = track_of_calls(result, region)
-    every = calls_on(result, track)
-    passing = every[every["filter"] == "PASS"]
-    passing = passing.iloc[np.argsort(passing["left"] - passing["right"], kind="stable")]
-    carriers = passing.drop_duplicates("sample").sort_values(["direction", "left", "right", "cn"])["sample"]
+    passed, failed_note = passed_samples(result.samples)
+    found = calls_on(result, track, result.samples["sample"].iloc[passed].tolist())
+    found = found.iloc[np.argsort(found["left"] - found["right"], kind="stable")]
+    carriers = found.drop_duplicates("sample").sort_values(["direction", "left", "right", "cn"])["sample"]
     names = pd.Index(evenly(carriers.to_numpy(object), MOST_ROWS))
-    drawn = passing[passing["sample"].isin(names)]
+    drawn = found[found["sample"].isin(names)]
     row, height = names.get_indexer(pd.Index(drawn["sample"], dtype=object)), max(len(names), 8)
 
     ax, loci = panel(ax, (WIDE, float(np.clip(1.5 + 0.13 * len(names), 3, 6)))), track.place(result.loci)
     thickness = 0.75 if len(names) <= 3 * _MOST_NAMED else 1
-    bars(ax, drawn["left"], drawn["right"], row, row + thickness, drawn["colour"].tolist(), linewidth=0.6)
+    marked = (drawn["filter"] != "PASS").to_numpy()
+    colours = to_rgba_array(drawn["colour"].tolist())
+    colours[marked, :3] = (1 + colours[marked, :3]) / 2
+    bars(ax, drawn["left"], drawn["right"], row, row + thickness, colours, linewidth=0.6)
     strip = height * max(0.025, 0.5 / height)
     bars(ax, loci["left"], loci["right"], -2 * strip, -strip, INK, linewidth=0.6)
     is_named = len(names) <= _MOST_NAMED
@@ -46,12 +49,12 @@ def calls(result: Source, region: str | None, ax: Panels = None) -> Axes:
     ax.tick_params(axis="y", length=0)
     track.draw([ax])
     legend(ax, {name: key(colour) for colour, name in STATES.items() if (drawn["colour"] == colour).any()})
-    marked = len(every) - len(passing)
     heading(
         ax,
-        f"{counted(len(passing), 'call')} in {counted(len(carriers), 'sample')}, on {track.title}",
+        f"{counted(len(found), 'call')} in {counted(len(carriers), 'sample')}, on {track.title}",
         share_note(len(names), len(carriers), "samples"),
-        f"Without {counted(marked, 'call')} that a filter marked." * bool(marked),
+        f"Pale: {counted(int(marked.sum()), 'call')} that a filter marked." * bool(marked.any()),
+        failed_note,
     )
     return ax
 
@@ -72,7 +75,7 @@ def frequency(result: Source, ax: Panels = None, *, region: str | None = None) -
     reach = max(carriers.max(initial=0), 0.01)
     ax.set_ylim(heights[LOSS].min(initial=0) - 0.08 * reach, heights[GAIN].max(initial=0) + 0.08 * reach)
     ax.axhline(0, color=MUTED, linewidth=0.6)
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * abs(share), 6):g}%"))
+    ax.yaxis.set_major_formatter(percent)
     ax.set_ylabel("Carriers among unrelated people")
     track.draw([ax])
     legend(ax, {"gain": key(GAIN, "^"), "loss": key(LOSS, "v")})

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.plot.colours import INK
-from gpucnv.plot.panels import Panels, heading, key, legend, limit_line, panels
+from gpucnv.plot.panels import Panels, heading, key, legend, limit_line, panels, percent
 from gpucnv.plot.places import Source, opened
 
 
@@ -65,13 +65,14 @@ def sweep(result: Source, ax: Panels = None, *, method: str | None = None) -> ND
     for each, measure in zip(axes, shown, strict=True):
         for (_, rows), colour in zip(series, colours, strict=True):
             each.plot(rows[x], rows[measure].to_numpy(float), color=colour, marker="o", markersize=3, lw=1.1)
+        each.locator_params(axis="x", nbins=5)
         each.set(xlabel=x_label, ylabel=(_COUNTS | _SHARES)[measure])
         each.set_ylim(0, 1.08 * (np.nan_to_num(table[measure].to_numpy(float)).max(initial=0) or 1))
         each.yaxis.set_major_locator(
             MaxNLocator(5, integer=measure in ("loci", "zones"), steps=[1, 2, 5, 10])
         )
         if measure in _SHARES:
-            each.yaxis.set_major_formatter(PercentFormatter(1))
+            each.yaxis.set_major_formatter(percent)
         if x in used:
             limit_line(each, used[x], vertical=True)
     entries = {

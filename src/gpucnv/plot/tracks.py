@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.ticker import Formatter, MaxNLocator
+from matplotlib.ticker import Formatter, Locator, MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
 from gpucnv.genome.chromosomes import genome_order
@@ -65,6 +65,7 @@ class Track:
     def draw(self, axes: Sequence[Axes] | NDArray) -> None:
         """On panels that lie above one another, of which the last is labelled."""
         left, right, last = self.origin + self.start, self.origin + self.end, axes[-1]
+        names = dict(zip((left + right) / 2, map(_short, self.names), strict=True))
         for ax in axes:
             ax.set_xlim(self.limits)
             ax.tick_params(axis="x", labelbottom=ax is last)
@@ -73,7 +74,8 @@ class Track:
                 ax.xaxis.set_major_formatter(_Bases(self))
             else:
                 bars(ax, left[1::2], right[1::2], 0, 1, BAND, zorder=-1, transform=ax.get_xaxis_transform())
-                ax.set_xticks(*self._names_that_fit(last))
+                ax.xaxis.set_major_locator(_Names(names, last))
+                ax.xaxis.set_major_formatter(lambda x, _: names.get(x, ""))
                 ax.tick_params(axis="x", length=0)
         last.set_xlabel(self.label)
 
@@ -86,30 +88,17 @@ class Track:
     def most_ticks(self, ax: Axes) -> int:
         return int(np.clip(width_in_points(ax) / (12 * LETTER), 2, 9))
 
-    def spell(self, positions: ArrayLike) -> list[str]:
+    def spell(self, positions: ArrayLike, more_decimals: int = 0) -> list[str]:
         """In the unit of `label`, with the decimals that tell neighbours apart."""
         values = np.asarray(positions, float) / self._unit
         steps = np.diff(np.unique(values))
         decimals = int(np.clip(np.ceil(-np.log10(steps.min()) - 1e-6), 0, 6)) if len(steps) else 3
-        return [f"{value:,.{decimals}f}" for value in values]
+        return [f"{value:,.{decimals + more_decimals}f}" for value in values]
 
     @property
     def _unit(self) -> int:
         is_long = self.end[0] >= _MEGABASE and self.end[0] - self.start[0] >= 20 * _KILOBASE
         return _MEGABASE if is_long else _KILOBASE
-
-    def _names_that_fit(self, ax: Axes) -> tuple[list[float], list[str]]:
-        letter = LETTER * np.ptp(self.limits) / width_in_points(ax)
-        ticks, labels, reached = [], [], -np.inf
-        for middle, name in zip(
-            self.origin + (self.start + self.end) / 2, map(_short, self.names), strict=True
-        ):
-            half = (len(name) + 0.2) * letter / 2
-            if middle - half >= reached:
-                ticks.append(middle)
-                labels.append(name)
-                reached = middle + half
-        return ticks, labels
 
 
 def bars(
@@ -122,6 +111,23 @@ def bars(
     drawn = PolyCollection(corners, facecolor=colours, **style)  # type: ignore[arg-type]
     ax.add_collection(drawn, autolim=False)
     return drawn
+
+
+class _Names(Locator):
+    """The middles of the chromosomes whose names fit, which is known only once the figure is laid out."""
+
+    def __init__(self, names: dict[float, str], ax: Axes) -> None:
+        self.names, self.ax = names, ax
+
+    def __call__(self) -> list[float]:
+        letter = LETTER * np.ptp(self.ax.get_xlim()) / width_in_points(self.ax)
+        ticks, reached = [], -np.inf
+        for middle, name in self.names.items():
+            half = (len(name) + 0.4) * letter / 2
+            if middle - half >= reached:
+                ticks.append(middle)
+                reached = middle + half
+        return ticks
 
 
 class _Bases(Formatter):
