@@ -5,6 +5,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from handmade import make_loci, write_result
 from listed import calls_table
 from matplotlib import pyplot
 from matplotlib.colors import to_hex
@@ -118,8 +119,10 @@ def test_a_heatmap_is_sorted_by_genotype(result, monkeypatch):
     monkeypatch.setattr(heatmaps, "MOST_SAMPLES", 8)
     monkeypatch.setattr(heatmaps, "MOST_COLUMNS", 55)
     ax = plot.heatmap(result, RARE)
-    assert set(words(ax.get_yticklabels())[-2:]) == {"s16", "s20"} and "8 of 31 samples" in note(ax)
-    last = result.signal(RARE, words(ax.get_yticklabels())[-1]).corrected.to_numpy()
+    assert set(words(ax.get_yticklabels())[-2:]) == {"s16: gain", "s20: gain"} and "8 of 31 samples" in note(
+        ax
+    )
+    last = result.signal(RARE, words(ax.get_yticklabels())[-1][:3]).corrected.to_numpy()
     np.testing.assert_allclose(ax.images[0].get_array()[-1], last.reshape(55, 2).mean(axis=1), atol=1e-6)
 
 
@@ -137,8 +140,6 @@ def test_a_histograms_components_lie_on_their_genotypes(result):
 
 
 def test_a_histogram_without_a_mixture_has_no_curves(tmp_path):
-    from handmade import make_loci, write_result
-
     loci, sheet = make_loci([("1", 1000, 2000, "loss", "autosome")]), {"sample": list("abcd")}
     made = write_result(tmp_path / "out", loci, [[1, 2, 2, -1]], sheet)
     ax = plot.histogram(made, "1_1000_2000")
@@ -258,6 +259,7 @@ def test_the_command_writes_a_file_once(result, command, tmp_path):  # noqa: F81
     arguments = "plot", "bayes-factors", result.path, "--sample", "s20", "--region", RARE, "-o"
     assert "Wrote" in command(*arguments, tmp_path / "new/factors.png")
     assert (tmp_path / "new/factors.png").read_bytes().startswith(b"\x89PNG")
+    arguments = "plot", "sex", result.path, "-o"
     (out := tmp_path / "mine.pdf").write_text("mine")
     with pytest.raises(SystemExit, match="--force"):
         command(*arguments, out)

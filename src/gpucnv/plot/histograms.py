@@ -72,7 +72,7 @@ def histogram(result: Source, locus: str, ax: Panels = None) -> Axes:
         ax.set(xlim=limits, xlabel="Read depth over the expected, on a square-root scale")
     size = rows.stop - rows.start
     used = share_note(len(probes), size, "probes") or f"{counted(size, 'probe')}."
-    fit = "Curves are the fitted mixture." if curves else "The run fitted no mixture."
+    fit = "Curves: fitted mixture." if curves else "The run fitted no mixture."
     heading(ax, plain(at.name), used, fit, failed_note)
     return ax
 

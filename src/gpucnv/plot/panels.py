@@ -78,7 +78,7 @@ def width_in_points(ax: Axes) -> float:
 
 def heading(ax: Axes, title: str, *notes: str) -> None:
     """A title, and under it whichever notes are not empty."""
-    lines = textwrap.wrap(" ".join(filter(None, notes)), max(int(1.15 * width_in_points(ax) / LETTER), 20))
+    lines = textwrap.wrap(" ".join(filter(None, notes)), max(int(1.25 * width_in_points(ax) / LETTER), 20))
     if lines:
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom"}
         ax.annotate("\n".join(lines), (0, 1), (0, 4), fontsize=SMALL, color=MUTED, **place)
@@ -117,7 +117,7 @@ def colour_bar(ax: Axes, image: AxesImage, label: str) -> None:
 
 def dots(ax: Axes, x: ArrayLike, y: ArrayLike, colour: str, size: float, **style: Any) -> Line2D:
     """Markers of one kind, which a line draws many times faster than a scatter does."""
-    style = {"marker": "o", "markeredgewidth": 0, "rasterized": np.size(x) > MOST_VECTORS} | style
+    style = {"marker": "o", "markeredgewidth": 0, "rasterized": np.size(x) > MOST_VECTORS, **style}
     return ax.plot(x, y, linestyle="", color=colour, markersize=size, **style)[0]
 
 
