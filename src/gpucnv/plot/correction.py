@@ -14,7 +14,7 @@ from gpucnv.genome.chromosomes import contig_kinds, match_names
 from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.spread import mean, quantile
 from gpucnv.plot.colours import INK, MUTED, Group, diverging, groups
-from gpucnv.plot.panels import SMALL, WIDE, Panels, colour_bar, heading, panels, plain
+from gpucnv.plot.panels import MOST_VECTORS, SMALL, WIDE, Panels, colour_bar, heading, panels, plain
 from gpucnv.plot.places import Source, opened, sample_groups
 from gpucnv.plot.thinning import evenly, passed_samples, share_note
 from gpucnv.plot.tracks import bars
@@ -183,7 +183,9 @@ def _draw_tree(ax: Axes, tree: NDArray, coloured: list[Group], names: pd.Series)
         shades.append(shades[a] if shades[a] == shades[b] else MUTED)
         lines += [[(x[at], y[at]), (x[at], height), (x[-1], height)] for at in (a, b)]
         line_shades += [shades[a], shades[b]]
-    ax.add_collection(LineCollection(lines, colors=line_shades, linewidths=np.clip(120 / count, 0.3, 1.1)))
+    widths = np.clip(60 * tree[:, 3] / count, 0.3, 1.1).repeat(2)
+    is_dense = len(lines) > MOST_VECTORS
+    ax.add_collection(LineCollection(lines, colors=line_shades, linewidths=widths, rasterized=is_dense))
 
     # A row for each group tells them apart without their colours too.
     step = (top - floor) * 0.075

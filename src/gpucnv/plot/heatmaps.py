@@ -8,15 +8,23 @@ from numpy.typing import NDArray
 from gpucnv.kernels.spread import mean, quantile
 from gpucnv.plot.colours import INK, copy_colours, diverging
 from gpucnv.plot.panels import SMALL, Panels, colour_bar, heading, panel, plain
-from gpucnv.plot.places import LEAST_NONCARRIERS, Locus, Source, calls_on, has_calls, is_locus, opened
+from gpucnv.plot.places import (
+    LEAST_NONCARRIERS,
+    Locus,
+    Source,
+    calls_on,
+    genotype_name,
+    has_calls,
+    is_locus,
+    opened,
+)
 from gpucnv.plot.thinning import evenly, passed_samples, share_note
 from gpucnv.plot.tracks import bars
 from gpucnv.plot.views import BinMeans, View
 from gpucnv.store.arrays import read_array
 from gpucnv.store.result import Result
-from gpucnv.store.samples import counted
 
-MOST_SAMPLES, MOST_COLUMNS = 400, 800
+MOST_SAMPLES, MOST_COLUMNS = 400, 500
 _MOST_NAMED = 30
 # The log2 ratios of the darkest loss, a loss, a gain and the darkest gain.
 _SHADES = -1.6, -0.7, 0.55, 1.1
@@ -59,7 +67,7 @@ def heatmap(result: Source, locus_or_region: str, ax: Panels = None) -> Axes:
     ax.set_xticks(ticks + 0.5, view.track.spell(x[ticks], more_decimals=1))
     ax.set_xlabel(f"{view.track.label}, {'a probe' if run == 1 else f'{run:,} probes'} to a column")
     _label_rows(ax, states, result.samples["sample"].iloc[columns[order]], len(x))
-    thinned = share_note(len(columns), len(passed), "samples, with carriers first")
+    thinned = share_note(len(columns), len(passed), "samples, favouring carriers")
     heading(ax, plain(locus.name) if locus else view.track.title, thinned, uncentred, failed_note)
     return ax
 
@@ -67,8 +75,7 @@ def heatmap(result: Source, locus_or_region: str, ax: Panels = None) -> Axes:
 def _genotypes(locus: Locus) -> pd.DataFrame:
     """Each sample's ``direction``, its ``rank`` within that, and its ``colour`` and ``label``."""
     change = np.where(locus.typed, locus.copies - locus.ploidy, np.nan)
-    names = np.array([counted(copies, "copy", "copies") for copies in range(max(locus.copies.max(), 0) + 1)])
-    label = np.where(locus.typed, names[locus.copies.clip(0)], "no genotype")
+    label = list(map(genotype_name, locus.copies.tolist(), locus.ploidy.tolist()))
     colour = np.where(locus.typed, copy_colours(change, locus.copies), "white")
     return pd.DataFrame(
         {"direction": np.sign(change), "rank": locus.copies, "colour": colour, "label": label}

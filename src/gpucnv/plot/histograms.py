@@ -14,7 +14,7 @@ from gpucnv.kernels.spread import quantile, robust_sd
 from gpucnv.plot.colours import FAINT, copy_colours
 from gpucnv.plot.components import Curves, FittedMixture
 from gpucnv.plot.panels import Panels, dots, heading, key, legend, panel, plain
-from gpucnv.plot.places import LEAST_NONCARRIERS, Locus, Source, opened
+from gpucnv.plot.places import LEAST_NONCARRIERS, Locus, Source, genotype_name, opened
 from gpucnv.plot.thinning import evenly, passed_samples, share_note
 from gpucnv.plot.tracks import bars
 from gpucnv.store.arrays import read_array, spans
@@ -144,8 +144,7 @@ def _draw(ax: Axes, people: pd.DataFrame, sd: float, curves: Curves | None, sque
         ticks = evenly(np.sort(some["value"]), _MOST_TICKS)
         style = {"marker": "|", "markeredgewidth": 0.7, "transform": ax.get_xaxis_transform()}
         dots(ax, ticks, np.full(len(ticks), 0.02), colour, 5, **style)
-        name = counted(copies, "copy", "copies") + ", haploid" * (ploidy == 1) if ploidy else "no genotype"
-        entries[f"{name} ({len(some):,})"] = key(colour)
+        entries[f"{genotype_name(copies, ploidy)} ({len(some):,})"] = key(colour)
         if curves and ploidy:
             height = curves.density(ploidy, copies, grid) * widths * (typed["ploidy"] == ploidy).sum()
             # On X the expected copies of males and of females lie at one level, and their bars are stacked.

@@ -16,7 +16,7 @@ from gpucnv.plot.tracks import Track
 from gpucnv.store.arrays import PathLike
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.result import Result
-from gpucnv.store.samples import examples
+from gpucnv.store.samples import counted, examples
 from gpucnv.store.signal import parse_region
 
 Source = Result | PathLike
@@ -47,6 +47,12 @@ class Locus(NamedTuple):
     @property
     def typed(self) -> NDArray[np.bool_]:
         return (self.copies >= 0) & (self.ploidy > 0)
+
+
+def genotype_name(copies: int, ploidy: int) -> str:
+    if copies < 0 or not ploidy:
+        return "no genotype"
+    return counted(copies, "copy", "copies") + ", haploid" * (ploidy == 1)
 
 
 def opened(result: Source) -> Result:

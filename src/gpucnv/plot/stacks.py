@@ -39,7 +39,16 @@ def calls(result: Source, region: str | None, ax: Panels = None) -> Axes:
     colours[marked, :3] = (1 + colours[marked, :3]) / 2
     bars(ax, drawn["left"], drawn["right"], row, row + thickness, colours, linewidth=0.6)
     strip = height * max(0.025, 0.5 / height)
-    bars(ax, loci["left"], loci["right"], -2 * strip, -strip, INK, linewidth=0.6)
+    bars(
+        ax,
+        loci["left"],
+        loci["right"],
+        -2 * strip,
+        -strip,
+        to_rgba_array(INK, 0.4),
+        edgecolor=INK,
+        linewidth=0.6,
+    )
     is_named = len(names) <= _MOST_NAMED
     labels = list(map(plain, names)) * is_named
     ax.set_yticks(
