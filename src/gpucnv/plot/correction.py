@@ -1,6 +1,7 @@
 """What the correction took off, and how the samples cluster before and after."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -204,7 +205,11 @@ def _draw_tree(ax: Axes, tree: NDArray, coloured: list[Group], names: pd.Series)
     ax.tick_params(axis="x", bottom=False, labelbottom=False)
     if count <= _MOST_NAMED_LEAVES:
         # The panels share their x but not their order, so these cannot be ticks.
-        style = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points", "rotation": 90}
+        style: dict[str, Any] = {
+            "xycoords": ("data", "axes fraction"),
+            "textcoords": "offset points",
+            "rotation": 90,
+        }
         for at, name in enumerate(names.iloc[order]):
             ax.annotate(
                 plain(name), (at + 0.5, 0), (0, -2), ha="center", va="top", fontsize=SMALL - 1, **style

@@ -1,6 +1,7 @@
 """Each sample's level at a locus, against the copy numbers that were fitted."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -79,12 +80,12 @@ def histogram(result: Source, locus: str, ax: Panels = None) -> Axes:
 
 def _weights(stored: StoredSignal, probes: NDArray, typed: pd.DataFrame) -> NDArray:
     """A noisy probe counts for little, as in genotyping. The model's noise would take a common CNV for it."""
-    alike = max(typed.groupby(["copies", "ploidy"]).groups.values(), key=len, default=[])
+    alike: Any = max(typed.groupby(["copies", "ploidy"]).groups.values(), key=len, default=[])
     if len(alike) < _LEAST_ALIKE:
         return np.ones(len(probes))
     values = _working(stored, probes, np.asarray(alike)[:_MOST_ALIKE])
     noise = robust_sd(values - quantile(values, axis=1)[:, None], axis=1)
-    return np.nan_to_num(np.maximum(noise, max(quantile(noise), _LEAST_SD)) ** -2.0)
+    return np.nan_to_num(np.maximum(noise, np.fmax(quantile(noise), _LEAST_SD)) ** -2.0)
 
 
 def _working(stored: StoredSignal, probes: NDArray, columns: slice | NDArray) -> NDArray:

@@ -75,7 +75,7 @@ def sex(result: Source, ax: Panels = None) -> Axes:
             "under other names, run it again with --sex-chromosomes."
         )
     names = {f"{kind.lower()}_level": name for name, kind in result.record["genome"]["chromosomes"].items()}
-    labels = [f"Level of chromosome {plain(names[column])}" for column in levels]
+    labels = [f"Level of chromosome {plain(names[str(column)])}" for column in levels]
     x = levels.iloc[:, 0].to_numpy()
     y = levels.iloc[:, 1].to_numpy() if len(labels) == 2 else np.arange(1.0, len(x) + 1)
 

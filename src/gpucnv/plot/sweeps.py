@@ -54,8 +54,8 @@ def sweep(result: Source, ax: Panels = None, *, method: str | None = None) -> ND
         raise GpucnvError(f"The run in {result.path} has no sweep of {name!r}. Choose {' or '.join(tables)}.")
     table, ((x, x_label), lines, measures) = tables[name], _SWEEPS[name]
     table = table[table["chrom"] == "all"] if "chrom" in table else table
-    table = table.assign(**{column: table[column] / 1000 for column in table.filter(["median_bp"])})
-    series = list(table.groupby(lines[0])) if lines else [(None, table)]
+    table = table.assign(median_bp=table["median_bp"] / 1000) if "median_bp" in table else table
+    series: list[tuple[Any, Any]] = list(table.groupby(lines[0])) if lines else [(None, table)]
     # The lines are ordered, which a ramp shows and categories do not.
     colours = list(map(to_hex, colormaps["viridis"](np.linspace(0, 0.85, len(series))))) if lines else [INK]
     used = _settings(result.record["parameters"], name)
