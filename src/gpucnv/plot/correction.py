@@ -1,6 +1,7 @@
 """What the correction took off, and how the samples cluster before and after."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from gpucnv.genome.chromosomes import contig_kinds, match_names
 from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.spread import mean, quantile
 from gpucnv.plot.colours import INK, MUTED, Group, diverging, groups
-from gpucnv.plot.panels import SMALL, WIDE, Panels, colour_bar, heading, panels, plain
+from gpucnv.plot.panels import MOST_VECTORS, SMALL, WIDE, Panels, colour_bar, heading, panels, plain
 from gpucnv.plot.places import Source, opened, sample_groups
 from gpucnv.plot.thinning import evenly, passed_samples, share_note
 from gpucnv.plot.tracks import bars
@@ -24,7 +25,7 @@ from gpucnv.store.samples import counted, examples
 
 MOST_WAVES, MOST_LEAVES = 500, 2000
 _MOST_BINS, _MOST_NAMED_WAVES, _MOST_NAMED_LEAVES = 900, 30, 60
-_MOST_VALUES = 1 << 27
+_MOST_BORDERS, _MOST_VALUES = 60, 1 << 27
 # Zero copies reads so erratically that it would outweigh all else.
 _WIDEST_LOG2 = 2
 
@@ -54,6 +55,8 @@ def waves(result: Source, region: str | None = None, ax: Panels = None) -> NDArr
     style = {"aspect": "auto", "interpolation": "nearest", "extent": (*view.track.limits, len(order), 0)}
     image = axes[-1].imshow(values.T[order], cmap=shades, vmin=-1.5 * reach, vmax=1.5 * reach, **style)
     colour_bar(axes[-1], image, "Fitted wave (log2)")
+    for border in (view.track.origin + view.track.start)[1:_MOST_BORDERS]:
+        axes[-1].axvline(border, color=MUTED, linewidth=0.6)
     axes[-1].set(yticks=[], ylabel=f"{counted(len(order), 'sample')}, in Ward's order")
     if len(order) <= _MOST_NAMED_WAVES:
         names = list(map(plain, result.samples["sample"].iloc[order]))
@@ -89,7 +92,7 @@ def dendrogram(
     notes = [
         share_note(len(columns), len(passed), "samples"),
         f"From {used:,} of {total:,} probes." if used < total else f"From {counted(total, 'probe')}.",
-        f"Without {examples(list(map(plain, left_out)), 6)}." * bool(left_out),
+        f"Without chromosome {examples(list(map(plain, left_out)), 6)}." * bool(left_out),
         failed_note,
     ]
     for each, title, between in zip(axes, ("Before correction", "After correction"), products, strict=True):
@@ -181,7 +184,9 @@ def _draw_tree(ax: Axes, tree: NDArray, coloured: list[Group], names: pd.Series)
         shades.append(shades[a] if shades[a] == shades[b] else MUTED)
         lines += [[(x[at], y[at]), (x[at], height), (x[-1], height)] for at in (a, b)]
         line_shades += [shades[a], shades[b]]
-    ax.add_collection(LineCollection(lines, colors=line_shades, linewidths=np.clip(120 / count, 0.3, 1.1)))
+    widths = np.clip(60 * tree[:, 3] / count, 0.3, 1.1).repeat(2)
+    is_dense = len(lines) > MOST_VECTORS
+    ax.add_collection(LineCollection(lines, colors=line_shades, linewidths=widths, rasterized=is_dense))
 
     # A row for each group tells them apart without their colours too.
     step = (top - floor) * 0.075
@@ -200,7 +205,11 @@ def _draw_tree(ax: Axes, tree: NDArray, coloured: list[Group], names: pd.Series)
     ax.tick_params(axis="x", bottom=False, labelbottom=False)
     if count <= _MOST_NAMED_LEAVES:
         # The panels share their x but not their order, so these cannot be ticks.
-        style = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points", "rotation": 90}
+        style: dict[str, Any] = {
+            "xycoords": ("data", "axes fraction"),
+            "textcoords": "offset points",
+            "rotation": 90,
+        }
         for at, name in enumerate(names.iloc[order]):
             ax.annotate(
                 plain(name), (at + 0.5, 0), (0, -2), ha="center", va="top", fontsize=SMALL - 1, **style

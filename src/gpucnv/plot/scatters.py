@@ -46,6 +46,7 @@ def qc(result: Source, ax: Panels = None) -> NDArray:
         y = samples[name].to_numpy(float)
         entries = _scatter(each, noise, y, [Group("passed", passed, NEUTRAL, "o")])
         entries |= _scatter(each, noise, y, failures, size=6)
+        each.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
         each.set(xlabel="Noise (log2)", ylabel=_MEASURES[name])
         if name == "calls" and y.max() > 20 * max(np.median(y), 5):
             each.set_yscale("symlog", linthresh=1, linscale=0.3)
@@ -74,7 +75,7 @@ def sex(result: Source, ax: Panels = None) -> Axes:
             "under other names, run it again with --sex-chromosomes."
         )
     names = {f"{kind.lower()}_level": name for name, kind in result.record["genome"]["chromosomes"].items()}
-    labels = [f"Level of chromosome {plain(names[column])}" for column in levels]
+    labels = [f"Level of chromosome {plain(names[str(column)])}" for column in levels]
     x = levels.iloc[:, 0].to_numpy()
     y = levels.iloc[:, 1].to_numpy() if len(labels) == 2 else np.arange(1.0, len(x) + 1)
 
