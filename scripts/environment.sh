@@ -29,7 +29,7 @@ if [[ $(cat "$venv/installed" 2>/dev/null) != "$stamp" ]]; then
         python=$(find_python)
         "$python" -m venv "$venv"
     fi
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$root[$extras]"
+    "$venv/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check --editable "$root[$extras]"
     echo "$stamp" >"$venv/installed"
 fi
 export PATH=$venv/bin:$PATH

@@ -13,17 +13,19 @@ from gpucnv import __version__
 from gpucnv.formats.tsv import write_tsv
 from gpucnv.formats.vcf import write_vcf
 from gpucnv.genome.ploidy import KINDS, Kind
+from gpucnv.page.report import Report
 from gpucnv.population.roster import Roster
 from gpucnv.stages.annotating import Annotation, annotate
 from gpucnv.stages.statistics import locus_statistics
 from gpucnv.stages.tables import tabulate_calls, tabulate_loci, tabulate_populations, with_call_counts
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.findings import Findings
-from gpucnv.store.folder import VCF, Folder
+from gpucnv.store.folder import REPORT, VCF, Folder
+from gpucnv.store.genotypes import open_genotypes
 from gpucnv.store.reference import save_reference
 from gpucnv.store.result import finish_result, start_result
 from gpucnv.store.samples import examples
-from gpucnv.store.signal import SignalSource
+from gpucnv.store.signal import SignalSource, StoredSignal
 
 if TYPE_CHECKING:
     from gpucnv.pipeline import Analysis
@@ -46,13 +48,16 @@ def write_outputs(
 ) -> None:
     """Stage every output, then publish them together."""
     started = time.perf_counter()
-    findings, samples, source = analysis.findings, analysis.roster.table, None
+    findings, samples, source, signal = analysis.findings, analysis.roster.table, None, None
     group = start_result(folder.staged)
     if cohort and analysis.model and analysis.corrected is not None:
         analysis.model.save(saved := group.create_group("model"))
         if analysis.norms:
             save_reference(saved, analysis.model, cohort, analysis.norms)
         source = SignalSource.of(folder.path, cohort.path, analysis.corrected)
+        correction = analysis.model.correction
+        library = correction.library if cohort.signal_kind == "depth" else None
+        signal = StoredSignal(cohort, analysis.corrected, library)
     notes = [
         *(cohort.report.get("notes", []) if cohort else []),
         *analysis.notes,
@@ -73,7 +78,7 @@ def write_outputs(
 
     seconds = {"import": import_seconds, **analysis.seconds, "write": time.perf_counter() - started}
     read = cohort.report["samples"] if cohort else {"read": len(samples), "used": len(samples), "dropped": {}}
-    record = {
+    record: dict[str, Any] = {
         "version": __version__,
         "parameters": parameters,
         "device": analysis.device,
@@ -87,6 +92,9 @@ def write_outputs(
         "summary": analysis.summary,
         "notes": notes,
     }
+    started, genotypes = time.perf_counter(), open_genotypes(group) if findings else None
+    Report(record, tables, len(annotations), analysis.roster, genotypes, signal).write(folder.staged / REPORT)
+    record["seconds"]["report"] = round(time.perf_counter() - started, 3)
     finish_result(group, tables, source, record)
     folder.publish(record)
 

@@ -14,6 +14,7 @@ from gpucnv.formats.bgzf import BgzfWriter, is_compressed, open_output, write_vc
 from gpucnv.formats.tsv import guard, one_field
 from gpucnv.genome.departures import ALLELES
 from gpucnv.store.genotypes import UNKNOWN_QUALITY, GenotypeBlock
+from gpucnv.store.threads import on_cores, thread_count
 
 INDEXES = (".tbi", ".csi")
 INTERVALS = ["start_low", "start_high", "end_low", "end_high"]
@@ -68,12 +69,14 @@ def write_vcf(
         records["chrom"].unique(), samples if is_compressed(path) else map(guard, samples)
     )
 
+    def format_lines(block: GenotypeBlock) -> list[bytes]:
+        genotypes = _format_genotypes(block, alleles[block.rows])
+        return [b"%b%b\n" % parts for parts in zip(sites[block.rows], genotypes, strict=True)]
+
     lengths = [len(header)]
     with open_output(path) as vcf:
         vcf.write(header)
-        for block in blocks:
-            genotypes = _format_genotypes(block, alleles[block.rows])
-            lines = [b"%b%b\n" % parts for parts in zip(sites[block.rows], genotypes, strict=True)]
+        for lines in on_cores(format_lines, blocks, ahead=thread_count()):
             lengths += map(len, lines)
             vcf.write(b"".join(lines))
     if isinstance(vcf, BgzfWriter):
@@ -135,9 +138,13 @@ def _format_genotypes(block: GenotypeBlock, alleles: NDArray[np.intp]) -> list[b
     """Each locus's sample columns: looked up as padded pieces, from which the padding is then dropped."""
     called = (block.copies >= 0) & (block.ploidy > 0)
     genotype_text, quality_text = _pieces()
-    cells = np.empty(called.shape, [("genotype", genotype_text.dtype), ("quality", quality_text.dtype)])
-    cells["genotype"] = genotype_text[alleles[:, None], block.ploidy, np.where(called, block.copies, -1)]
-    cells["quality"] = quality_text[np.where(called, block.quality, UNKNOWN_QUALITY)]
+    # Flat look-ups of whole numbers are several times as fast as those of text.
+    _, ploidies, width = genotype_text.shape
+    genotype = (alleles[:, None].astype(np.int16) * ploidies + block.ploidy) * width
+    genotype += np.where(called, block.copies.view(np.uint8), np.uint8(width - 1))
+    cells = np.empty(called.shape, [("genotype", np.uint64), ("quality", np.uint32)])
+    cells["genotype"] = genotype_text.view(np.uint64).take(genotype)
+    cells["quality"] = quality_text.view(np.uint32).take(np.where(called, block.quality, UNKNOWN_QUALITY))
     return [row.tobytes().translate(None, b"\0") for row in cells]
 
 

@@ -41,7 +41,7 @@ class Departures:
     @classmethod
     def of_matrix(cls, copies: NDArray[np.int8], kind: NDArray[np.integer], ploidy: NDArray[np.int8]) -> Self:
         expected = ploidy[kind]
-        locus, sample = np.nonzero((copies != expected) & (expected > 0))
+        locus, sample = np.divmod(np.flatnonzero((copies != expected) & (expected > 0)), copies.shape[1])
         return cls(locus, sample, copies[locus, sample], kind, ploidy)
 
     @classmethod

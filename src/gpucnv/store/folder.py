@@ -25,13 +25,25 @@ from gpucnv.store.places import exists, is_free, write_file
 from gpucnv.store.urls import is_url
 
 CALLS, LOCI, SAMPLES, VCF = "calls.tsv", "loci.tsv", "samples.tsv", "genotypes.vcf.gz"
-RESULT, RECORD, WORK = "result.zarr", "run.json", "work"
+RESULT, RECORD, WORK, REPORT = "result.zarr", "run.json", "work", "report.html"
 POPULATIONS = "populations.tsv"
 METHOD_TABLES = (
     *("cnvmix.clones.tsv", "cnvmix.matrix.tsv", "mgvd.sweep.tsv", "cbs.segments.tsv"),
     *("bayes.windows.tsv", "cover.sweep.tsv", "composite.sweep.tsv"),
 )
-OUTPUTS = (CALLS, LOCI, SAMPLES, POPULATIONS, *METHOD_TABLES, VCF, f"{VCF}.tbi", f"{VCF}.csi", RESULT, RECORD)
+OUTPUTS = (
+    REPORT,
+    CALLS,
+    LOCI,
+    SAMPLES,
+    POPULATIONS,
+    *METHOD_TABLES,
+    VCF,
+    f"{VCF}.tbi",
+    f"{VCF}.csi",
+    RESULT,
+    RECORD,
+)
 
 RESULT_FORMAT = "result"
 PRIVATE = ".gpucnv"

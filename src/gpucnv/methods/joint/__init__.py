@@ -14,7 +14,7 @@ from gpucnv.methods.joint.concluding import conclude
 from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables
 from gpucnv.methods.joint.groups import make_tasks
 from gpucnv.methods.joint.pilot import calibrate_scanner
-from gpucnv.methods.joint.selection import select_calls, without_outvoted
+from gpucnv.methods.joint.selection import select_calls, without_outvoted, without_twins
 from gpucnv.methods.joint.setting import Settings
 from gpucnv.methods.steps import Called, Caller, Study
 from gpucnv.methods.weighing import weigh_calls
@@ -64,7 +64,7 @@ class Joint(Caller):
         work = Genotyper(Settings(correction, platform, study.sex, batch), others)
         genotyped = runner.map_blocks(work, tasks, genotyping)
         loci, carriers = genotyped_tables(genotyped, correction)
-        carriers = without_outvoted(carriers, loci, platform)
+        carriers = without_outvoted(without_twins(carriers, loci, cohort.n_samples), loci, platform)
         carriers = weigh_calls(carriers, correction, platform, runner)
         select, model = partial(select_calls, loci, layout=layout), Model(correction, platform)
         return conclude(study, loci, carriers, select, genotyped, genotyping, model, scanner.penalty)

@@ -12,13 +12,13 @@ from gpucnv.kernels.alleles import ProbeAlleles
 from gpucnv.kernels.scales import response
 from gpucnv.methods.joint.candidates import Others
 from gpucnv.methods.joint.scanning import GAIN, LOSS, Rows, Scanner
-from gpucnv.methods.joint.windows import MOST_INSIDE, probes_inside
-from gpucnv.store.arrays import read_rows
+from gpucnv.methods.joint.windows import probes_inside
+from gpucnv.store.arrays import read_rows, spans
 from gpucnv.store.blocks import Arrays, Runner, in_batches
 from gpucnv.store.layout import Layout, pad
 
 _CELL = ["candidate", "sample"]
-_ROWS_AT_ONCE, _BATCH = 1 << 14, 512
+_INTERVALS_AT_ONCE, _ROWS_AT_ONCE, _BATCH = 2048, 1 << 14, 512
 # One of k carriers among n samples needs a log-likelihood ratio of log(n/k). A suspect may have this less.
 _MARGIN, _LEAST_RATIO = 2.0, 4.0
 
@@ -72,8 +72,16 @@ def interval_ratios(ends: Integers, scanner: Scanner) -> Iterator[tuple[Integers
 
 def _parts(ends: Integers, layout: Layout) -> list[Integers]:
     """The intervals' numbers, in runs of one region whose probes fit in memory."""
-    rows = np.minimum(np.diff(ends)[:, 0], MOST_INSIDE).cumsum() // _ROWS_AT_ONCE
-    return list(pd.DataFrame(ends).groupby([layout.region(ends[:, 0]), rows]).indices.values())  # type: ignore[arg-type]
+
+    def fitting(part: Integers) -> list[Integers]:
+        if len(np.unique(probes_inside(ends[part])[1])) <= _ROWS_AT_ONCE:
+            return [part]
+        return [each for half in np.array_split(part, 2) for each in fitting(half)]
+
+    runs = np.split(np.arange(len(ends)), np.flatnonzero(np.diff(layout.region(ends[:, 0]))) + 1)
+    return [
+        each for run in runs for some in spans(len(run), _INTERVALS_AT_ONCE) for each in fitting(run[some])
+    ]
 
 
 def _suspects(ends: Integers, screened: Integers, others: Others, scanner: Scanner, part: Integers) -> Arrays:

@@ -25,6 +25,12 @@ _PRIOR_VARIANTS, _PRIOR_PROBES = 0.3, 5000
 _MOST_DENSITY = 2e-3
 
 
+def without_twins(carriers: pd.DataFrame, loci: pd.DataFrame, n_samples: int) -> pd.DataFrame:
+    """Candidates of different groups may have moved to the same ends. As within a group, the first stands."""
+    whole = loci[loci["genotyped"] == n_samples]
+    return carriers[~carriers["locus"].isin(whole.index[whole.duplicated(["first", "stop"])])]
+
+
 def without_outvoted(carriers: pd.DataFrame, loci: pd.DataFrame, platform: Platform) -> pd.DataFrame:
     """Drop each common candidate that mostly lies within a better one, yet sees two copies elsewhere."""
     common = loci[loci["frequency"] > COMMON_FREQUENCY]

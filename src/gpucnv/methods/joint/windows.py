@@ -20,7 +20,6 @@ END_REACH = 4
 # A long candidate keeps single probes at its ends, and between them the means of evenly spread runs.
 END_ROWS, _MIDDLE_ROWS, _LONGEST_RUN = 8, 8, 16
 ROWS = 2 * (END_REACH + END_ROWS) + _MIDDLE_ROWS
-MOST_INSIDE = 2 * END_ROWS + _MIDDLE_ROWS * _LONGEST_RUN
 # Where most people have no copy, the offsets say little about how well a bin is read.
 _LEAST_GAIN = 0.3
 

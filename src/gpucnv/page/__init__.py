@@ -1,0 +1,1 @@
+"""``report.html``: one page that needs no network, with its charts drawn by the browser."""
