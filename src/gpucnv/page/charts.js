@@ -12,7 +12,7 @@ const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 function figure(drawing, caption, legend = {}) {
-  const keys = Object.entries(legend).flatMap(([label, colour]) => [html("i", { style: `background:${colour}` }), label]);
+  const keys = Object.entries(legend).map(([label, colour]) => html("span", {}, html("i", { style: `background:${colour}` }), label));
   return html("figure", {}, drawing, html("figcaption", {}, caption, ...keys));
 }
 
@@ -48,11 +48,11 @@ function frame(across, up, width = 520, height = 250) {
   return { drawing, add, x, y };
 }
 
-function sampleScatter(samples, across, up, caption) {
+function sampleScatter(samples, across, up, caption, sameScale = false) {
   const known = samples.filter((each) => each[across] != null && each[up] != null);
   if (!known.length) return "";
   const axis = (name) => ({ range: extent(known.map((each) => each[name]), 0), label: name.replace("_", " ") });
-  const { drawing, add, x, y } = frame(axis(across), axis(up));
+  const { drawing, add, x, y } = frame(axis(across), { ...axis(up), ...(sameScale && { range: extent(axis(up).range, ...axis(across).range) }) });
   for (const each of known.reverse()) {
     const look = each.passed ? { fill: COLOURS.neutral, opacity: 0.55 } : { fill: "none", stroke: COLOURS.loss, "stroke-width": 1.5 };
     add("circle", { cx: x(each[across]), cy: y(each[up]), r: 3, ...look }, svg("title", {}, each.sample));
@@ -66,7 +66,8 @@ function waveLines(wave, name) {
   const { drawing, add, x, y } = frame({ range: extent(wave.mb), label: `Mb on chromosome ${wave.chrom}` }, up);
   const legend = { before: COLOURS.neutral, after: COLOURS.gain };
   for (const [line, stroke] of Object.entries(legend)) {
-    add("polyline", { points: wave[line].map((value, at) => `${x(wave.mb[at])},${y(value)}`).join(" "), fill: "none", stroke });
+    const pen = (at) => (at && x(wave.mb[at]) - x(wave.mb[at - 1]) < 30 ? "L" : "M"); // Lifted over a gap.
+    add("path", { d: wave[line].map((value, at) => `${pen(at)}${x(wave.mb[at])} ${y(value)}`).join(""), fill: "none", stroke, "stroke-width": 1.5 });
   }
   return figure(drawing, `${name}, the waviest that passed, in means of ${wave.run} probes.`, legend);
 }

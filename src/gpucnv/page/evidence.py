@@ -18,7 +18,7 @@ _INSIDE, _FLANK = 32, 8
 _CARRIERS, _OTHERS, _BINS = 16, 8, 40
 # A value is one byte: this many to a log2 unit, with the lowest for a missing one.
 STEPS_PER_LOG2, _MISSING = 32, -128
-_WAVE_PROBES, _WAVE_POINTS = 8192, 256
+_WAVE_PROBES, _WAVE_POINTS = 8192, 80
 
 
 class _Shown(NamedTuple):
@@ -65,7 +65,7 @@ def wave_example(samples: pd.DataFrame, signal: StoredSignal) -> dict[str, Any] 
     if waviness.empty:
         return None
     name, first, stop = max(signal.cohort.contigs, key=lambda contig: contig.stop - contig.first)
-    rows, column = slice(first, min(stop, first + _WAVE_PROBES)), int(waviness.index[waviness.argmax()])
+    rows, column = slice(first, min(stop, first + _WAVE_PROBES)), int(waviness.index.to_numpy()[waviness.argmax()])
     _, corrected, wave = (each[:, 0] for each in signal.read(rows, np.array([column])))
     run = -(-len(corrected) // _WAVE_POINTS)
     lines = {

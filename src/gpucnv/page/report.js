@@ -29,7 +29,7 @@ byId("qc-charts").append(
   sampleScatter(samples, "noise", "waviness", "Noise and each sample's own wave."),
 );
 byId("wave-charts").append(
-  sampleScatter(samples, "raw_waviness", "corrected_waviness", "Before and after correction."),
+  sampleScatter(samples, "raw_waviness", "corrected_waviness", "Before and after correction.", true),
   wave ? waveLines(wave, names[wave.sample]) : "",
 );
 for (const [name, table] of Object.entries(tables)) {
