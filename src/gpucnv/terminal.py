@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from rich.console import Console
 
+from gpucnv.page.summary import doubts, headline, size
 from gpucnv.store.folder import OUTPUTS
 from gpucnv.store.samples import counted, examples
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
 
 _BEST_LOCI = 10
-_REASONS = {"failed_sample": "in failed samples", "reference_variant": "at variants of the reference"}
 
 
 @contextmanager
@@ -44,28 +44,21 @@ def progress_bars(waiting_for: str | None = None) -> Iterator[Callable[[str, int
 
 
 def show_cohort(cohort: "Cohort") -> None:
-    _say(f"Imported {_size(cohort.n_probes, cohort.n_samples)} into {_short(cohort.path)}")
+    _say(f"Imported {size(cohort.n_probes, cohort.n_samples)} into {_short(cohort.path)}")
     _show_attention(cohort.report.get("notes", []))
 
 
 def show_simulation(simulation: "Simulation") -> None:
     cohort, truth = simulation.cohort, counted(len(simulation.truth), "true CNV")
-    _say(f"Simulated {_size(cohort.n_probes, cohort.n_samples)} with {truth} in {_short(cohort.path.parent)}")
+    _say(f"Simulated {size(cohort.n_probes, cohort.n_samples)} with {truth} in {_short(cohort.path.parent)}")
 
 
 def show_result(result: "Result") -> None:
     record, samples = result.record, result.samples
-    passed, marked = record["calls"]["passed"], record["calls"]["marked"]
-    total = counted(sum(passed.values()) + sum(marked.values()), "call")
-    kinds = [counted(passed["loss"], "loss", "losses"), counted(passed["gain"], "gain")]
-    kinds += [f"{number:,} {_REASONS.get(why, f'marked {why}')}" for why, number in marked.items()]
-    verb = "Read" if record["parameters"].get("calls") else "Found"
-    _say(f"{verb} {total} at {counted(len(result.loci), 'locus', 'loci')}: {', '.join(kinds)}", "bold")
-    size = (
-        _size(record["probes"]["used"], len(samples)) if record["probes"] else counted(len(samples), "sample")
-    )
-    _say(f"{size}; the steps took {sum(record['seconds'].values()):,.1f} s on {record['device']}")
-    _show_attention([*_doubts_about(samples), *record["notes"]])
+    _say(headline(record, len(result.loci)), "bold")
+    taken = f"the steps took {sum(record['seconds'].values()):,.1f} s on {record['device']}"
+    _say(f"{size(record['probes'] and record['probes']['used'], len(samples))}; {taken}")
+    _show_attention(doubts(record, samples))
     files = [
         name for name in OUTPUTS if (result.path / name).exists() and not name.endswith((".tbi", ".csi"))
     ]
@@ -123,15 +116,6 @@ def show_demo(demo: "Demo") -> None:
     show_scores(demo.comparison)
 
 
-def _doubts_about(samples: pd.DataFrame) -> Iterator[str]:
-    for reason, names in samples["sample"][~samples["passed"]].groupby(samples["reason"]):
-        yield f"{counted(len(names), 'sample')} failed QC ({reason}): {examples(names.tolist())}"
-    checks = samples.get("sex_check", pd.Series(dtype=str)).replace("ok", None).dropna()
-    for check, names in samples["sample"].groupby(checks):
-        what = "contradicts the sheet's sex" if check == "mismatch" else f"suggests {check!s}"
-        yield f"The signal {what} in {counted(len(names), 'sample')}: {examples(names.tolist())}"
-
-
 def _show_attention(notes: Iterable[str]) -> None:
     if listed := "\n".join(f"  - {note}" for note in notes):
         _say("\nNeeds attention", "bold yellow")
@@ -148,10 +132,6 @@ def _say(text: str, style: str | None = None) -> None:
     console = Console()
     printable = text.encode(console.encoding, "backslashreplace").decode(console.encoding)
     console.out(printable, style=style, highlight=False)
-
-
-def _size(probes: int, samples: int) -> str:
-    return f"{counted(probes, 'probe')} x {counted(samples, 'sample')}"
 
 
 def _short(path: Path) -> Path:

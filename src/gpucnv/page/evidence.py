@@ -65,7 +65,10 @@ def wave_example(samples: pd.DataFrame, signal: StoredSignal) -> dict[str, Any] 
     if waviness.empty:
         return None
     name, first, stop = max(signal.cohort.contigs, key=lambda contig: contig.stop - contig.first)
-    rows, column = slice(first, min(stop, first + _WAVE_PROBES)), int(waviness.index.to_numpy()[waviness.argmax()])
+    rows, column = (
+        slice(first, min(stop, first + _WAVE_PROBES)),
+        int(waviness.index.to_numpy()[waviness.argmax()]),
+    )
     _, corrected, wave = (each[:, 0] for each in signal.read(rows, np.array([column])))
     run = -(-len(corrected) // _WAVE_POINTS)
     lines = {
