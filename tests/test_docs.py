@@ -22,10 +22,10 @@ from gpucnv import cli, job
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-# These need a cluster or a bucket, so they are only parsed. Other programs, such as pip, are not run.
-ELSEWHERE = re.compile(r"--scheduler|://")
+# These need a cluster or a bucket, or are run word for word in test_cli. Other programs are left alone.
+ONLY_PARSED = re.compile(r"--scheduler|://|^gpucnv demo")
 # These are slow and have tests of their own, so they stop once their methods and values are accepted.
-COSTLY = re.compile(r"--paper|--caller bayes|--refine")
+COSTLY = re.compile(r"--paper|--caller|--refine|--set")
 SCRIPT = "python scripts/reprocess_hapmap.py "
 
 
@@ -34,7 +34,7 @@ class Accepted(Exception):
 
 
 def examples(page):
-    """Each block of Python and each of our commands, with its language and line."""
+    """Each block of Python and each of our commands, with its language."""
     text = page.read_text(encoding="utf-8")
     for block in FENCE.finditer(text):
         line = text.count("\n", 0, block.start(2))
@@ -51,7 +51,7 @@ def run_command(line):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Path, "exists", lambda _: True)
             runpy.run_path(str(ROOT / arguments[0]))["parse"](arguments[1:])
-    elif ELSEWHERE.search(line):
+    elif ONLY_PARSED.search(line):
         command.commands[arguments[0]].make_context(arguments[0], arguments[1:])
     elif COSTLY.search(line):
         with pytest.MonkeyPatch.context() as patch, pytest.raises(Accepted):
