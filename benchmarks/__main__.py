@@ -49,6 +49,7 @@ def main():
     parser.add_argument("--cores", type=int, default=2, help="that each program may use (default: 2)")
     parser.add_argument("--peer-samples", type=int, default=4, help="that DNAcopy is timed on; 0 skips it")
     parser.add_argument("--shrink", type=int, default=1, help="divides the probes of device, for a trial")
+    parser.add_argument("--samples", type=int, help="keeps scale to its cohort of so many")
     options = parser.parse_args()
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"unknown section {unknown[0]}: choose from {', '.join(SECTIONS)}")

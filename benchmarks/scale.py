@@ -26,6 +26,8 @@ METHODS = {
 def cohorts(options):
     print("One run each, after a run of the smaller cohort has filled the compilation cache")
     for shape, tenths in SHAPES.items():
+        if options.samples not in (None, shape[1]):
+            continue
         smaller = [_default_run(each, options.seeds[0], warm_up=True) for each in tenths]
         seconds = _default_run(shape, options.seeds[0])
         print("    against the tenths:", ", ".join(f"{seconds / each:.1f}×" for each in smaller))

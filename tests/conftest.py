@@ -6,6 +6,15 @@ from pathlib import Path
 import pytest
 
 
+@pytest.fixture(scope="module", autouse=True)
+def without_reports(request):
+    """A thousand reports would take minutes, so only the modules that set `REPORTS` write them."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not getattr(request.module, "REPORTS", False):
+            patch.setattr("gpucnv.page.report.Report.write", lambda *_: None)
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real public data."""

@@ -32,6 +32,7 @@ def test_events_copy_numbers_and_qualities(tmp_path, platform):
 
 
 @pytest.mark.parametrize("platform", DNACOPY_F1)
+@pytest.mark.slow
 def test_next_to_nothing_is_called_without_cnvs(tmp_path, platform):
     simulation = simulate(tmp_path, platform, probes=100_000, samples=100, seed=22, cnvs=False)
     assert false_call_rate(gpucnv.run(simulation.cohort, tmp_path / "out"), 100_000) <= 0.1

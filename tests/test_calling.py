@@ -161,6 +161,7 @@ def test_x_is_called_against_each_samples_ploidy(tmp_path):
 
 
 @pytest.mark.parametrize("frequency", [0.3, 0.45, 0.7])
+@pytest.mark.slow
 def test_a_common_deletion_on_x(tmp_path, frequency):
     planted, ploidy = Planted(256, {"1": 2000, "X": 600}), np.repeat([1, 2], 128)
     copies = ploidy - planted.rng.binomial(ploidy, frequency)
@@ -301,6 +302,7 @@ def test_an_unknown_device_is_refused(tmp_path):
         gpucnv.run(Planted().cohort(), tmp_path, device="tpu")
 
 
+@pytest.mark.slow
 def test_a_deletion_beside_a_paralogue_keeps_its_three_clusters(tmp_path):
     planted = Planted(samples=300, chromosomes={"1": 1500}, noise=0.08)
     copies = planted.rng.binomial(2, 0.6, 300)
@@ -309,6 +311,7 @@ def test_a_deletion_beside_a_paralogue_keeps_its_three_clusters(tmp_path):
     assert len(genotypes) == 1 and (genotypes.iloc[0] == copies).mean() > 0.98
 
 
+@pytest.mark.slow
 def test_most_people_may_have_no_copy_above_a_high_background(tmp_path):
     planted = Planted(samples=200, chromosomes={"1": 3000}, noise=0.14)
     copies = np.repeat([0, 1, 2], [146, 49, 5])

@@ -14,6 +14,7 @@ from gpucnv.cli import app
 from gpucnv.methods import CBS, MGVD, CNVfinder, CNVmix, Loess
 from gpucnv.methods.choices import CHOICES, describe, make_plan
 
+REPORTS = True
 EVERY_METHOD = [method for step in CHOICES.values() for method in step]
 
 

@@ -234,6 +234,7 @@ def test_spiked_cnvs_are_covered_and_pooling_halves_the_error(data, tmp_path):
     assert pooled <= single / 2
 
 
+@pytest.mark.slow
 def test_intervals_widen_as_reads_are_thinned(data, tmp_path):
     refined = thinned_deletion(data, [1, 0.3, 0.3, 0.3, 0.1, 0.1, 0.1], tmp_path, seed=0)
     widths = refined.groupby("share", sort=False)[["ends", "amplitude"]].mean()

@@ -10,6 +10,7 @@ import nbformat
 import pytest
 from examples import ROOT, small_and_offscreen  # noqa: F401
 
+REPORTS = True
 NOTEBOOKS = {file.stem: nbformat.read(file, 4) for file in sorted(ROOT.glob("notebooks/*.ipynb"))}
 CLAIMS = {
     "1_quick_start": "comparison.events.f1 > 0.8 and (folder / 'calls.bed').exists()",

@@ -21,12 +21,16 @@ CALLERS = ["cnvfinder", "cnvmix", "mgvd", "cbs", "bayes"]
 CHROMOSOMES = {"1": 1500, "2": 1200, "3": 300}
 
 
+def slow(case):
+    return pytest.param(case, marks=pytest.mark.slow)
+
+
 def cohort_of_32(noise=0.05):
     return Planted(samples=32, chromosomes=CHROMOSOMES, noise=noise)
 
 
 @pytest.mark.parametrize("caller", CALLERS)
-@pytest.mark.parametrize("waves", ["cohort", "loess"])
+@pytest.mark.parametrize("waves", ["cohort", slow("loess")])
 def test_common_rare_and_long_events(tmp_path, caller, waves):
     planted = cohort_of_32().plant(100, 110, range(8), 1).plant(100, 110, [8], 0).plant(500, 520, [3], 3)
     planted.plant(1600, 2100, [4], 1).plant(2700, 3000, [5], 3)
@@ -69,7 +73,7 @@ def test_sex_makes_no_call_and_males_have_one_x(tmp_path, caller):
     assert result.genotypes().iloc[0].tolist() == [2] * 4 + [1] * 12 + [2] * 16
 
 
-@pytest.mark.parametrize("platform", ["snp", "oligo", "bac", "depth"])
+@pytest.mark.parametrize("platform", ["snp", *map(slow, ["oligo", "bac", "depth"])])
 def test_next_to_nothing_is_called_on_noise(tmp_path, platform):
     cohort = gpucnv.simulate(
         tmp_path / "null", platform=platform, probes=12_000, samples=32, seed=7, cnvs=False
@@ -79,7 +83,7 @@ def test_next_to_nothing_is_called_on_noise(tmp_path, platform):
 
 
 @pytest.mark.parametrize("caller", CALLERS)
-@pytest.mark.parametrize("noise", [0.02, 0.2])
+@pytest.mark.parametrize("noise", [slow(0.02), 0.2])
 def test_thresholds_follow_the_noise(tmp_path, caller, noise):
     planted = cohort_of_32(noise)
     planted.signal[100:115, :6] -= max(8 * noise, 0.55)
@@ -128,8 +132,12 @@ def simulation(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "methods",
-    [{"caller": caller} for caller in CALLERS]
-    + [{"paper": "park", "waves": "gc"}, {"waves": "loess", "caller": "cbs"}],
+    [{"caller": caller} for caller in ("cnvfinder", "cnvmix", "mgvd", "cbs")]
+    + [
+        {"paper": "park", "waves": "gc"},
+        slow({"caller": "bayes"}),
+        slow({"waves": "loess", "caller": "cbs"}),
+    ],
     ids=str,
 )
 def test_however_the_cohort_is_cut_ordered_or_sent_away(simulation, tmp_path, monkeypatch, methods):
@@ -157,6 +165,7 @@ def test_however_the_cohort_is_cut_ordered_or_sent_away(simulation, tmp_path, mo
 @pytest.mark.parametrize(
     "methods", [{"waves": "loess", "caller": "cnvfinder"}, {"caller": "mgvd"}, {"caller": "cnvmix"}], ids=str
 )
+@pytest.mark.slow
 def test_the_large_batches_of_a_gpu(simulation, tmp_path, monkeypatch, methods):
     expected = gpucnv.run(simulation.cohort, tmp_path / "cpu", **methods).calls
     monkeypatch.setattr(pipeline, "tile_height", lambda *_: 1 << 16)
@@ -218,6 +227,7 @@ def test_reciprocal_groups_do_not_chain():
     assert closest_regions(np.array([[4, 12], [12, 40], [150, 160]]), regions, 0.51).tolist() == [1, -1, -1]
 
 
+@pytest.mark.slow
 def test_the_findings_of_marioni(tmp_path):
     """Correction raises signal-to-noise, and CNVmix's calls are inherited more often than CNVfinder's."""
     simulation = gpucnv.simulate(tmp_path / "simulation", platform="bac", probes=2500, samples=120, seed=4)

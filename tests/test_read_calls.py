@@ -9,6 +9,7 @@ import gpucnv
 from gpucnv import GpucnvError
 from gpucnv.methods import Imported
 
+REPORTS = True
 HEADER = "sample\tchrom\tstart\tend\ttype\tcn\n"
 VCF = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t"
 # Bases 101 to 200 of chromosome 1 are lost once in 007, and 301 to 400 of chromosome 2 gained in NA.

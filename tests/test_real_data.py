@@ -13,6 +13,8 @@ from scoring import (
 
 import gpucnv
 
+REPORTS = True
+
 
 def table(path):
     return pd.read_csv(path, sep="\t", dtype={"chrom": str})
@@ -142,6 +144,7 @@ def test_spiked_cnvs(chr21, tmp_path, max_carriers, least_f1):
     )
 
 
+@pytest.mark.slow
 def test_failed_samples_change_hardly_any_of_the_others_calls(chr21, tmp_path):
     spiked = gpucnv.simulate(tmp_path / "spiked", into=chr21[0], seed=11)
     whole = gpucnv.run(spiked.cohort, tmp_path / "out")
@@ -181,6 +184,7 @@ def test_exomes(data, tmp_path):
     + [{"caller": "cbs", "waves": waves} for waves in ("loess", "none")],
     ids=str,
 )
+@pytest.mark.slow
 def test_no_published_method_erases_a_karyotype(data, tmp_path, methods):
     result = gpucnv.run(data / "coriell-bac/log2.tsv.gz", tmp_path, **methods)
     assert gpucnv.compare(result, karyotypes(data)).events.matched == 20
@@ -235,6 +239,7 @@ def test_cover_halves_discordance_with_sequencing(data, tmp_path, source):
     assert confident <= unfiltered / 2
 
 
+@pytest.mark.slow
 def test_plates_are_genotyped_at_given_loci_without_flanks(data, tmp_path):
     source = data / "plates-6038"
     options = {"samples": source / "samples.tsv", "regions": source / "regions.tsv", "one_based": True}

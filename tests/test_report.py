@@ -15,6 +15,7 @@ from planted import Planted
 import gpucnv
 from gpucnv.page import report
 
+REPORTS = True
 HOSTILE = '</script><img src=x onerror="document.title=1">{{ 7*7 }}&amp;'
 BROWSER = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
 BROWSER += " --disable-component-update --disable-sync --dump-dom"

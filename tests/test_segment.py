@@ -41,6 +41,7 @@ def test_the_papers_one_event():
 @pytest.mark.parametrize(
     ("sd", "events"), [(0.1, FOUR), *((0.4, [(100, 20, 2), (600, 20, sign * 2)]) for sign in (-1, 1))]
 )
+@pytest.mark.slow
 def test_the_papers_four_events_and_two_distant_ones(sd, events):
     values = paper_series(1000 if len(events) == 4 else 700, sd, events, seed=1)
     for method in (Bayes(), Bayes.published(evidence="exact", sweeps=220, warmup=20, second_try=4)):
@@ -51,6 +52,7 @@ def test_the_papers_four_events_and_two_distant_ones(sd, events):
         )
 
 
+@pytest.mark.slow
 def test_glioblastomas(data):
     gbm29, gbm31 = (
         pd.read_csv(data / f"glioblastoma/{name}.tsv.gz", sep="\t").iloc[:, -1]
@@ -77,6 +79,7 @@ def test_glioblastomas(data):
 
 
 @many_windows
+@pytest.mark.slow
 def test_intervals_are_calibrated():
     values, truth = windows_with_events(2000, 120, seed=0)
     covered = coverage(gpucnv.segment(values, events=1).events, truth, truth.columns)

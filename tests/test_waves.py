@@ -78,6 +78,7 @@ def corrected(planted, out, waves, chrom="1", **options):
     return result.signal(chrom).corrected.to_numpy()
 
 
+@pytest.mark.slow
 def test_the_window_follows_the_probes_spacing(tmp_path):
     """A wave of 8 Mb goes on any array, and a window of 1 Mb follows little of the noise."""
     planted = wavy(period=8000, spacing=1000, chromosomes={"1": 12_000})
@@ -94,6 +95,7 @@ def test_long_events_survive(tmp_path, shift, probes):
     ).all()
 
 
+@pytest.mark.slow
 def test_a_whole_chromosome_survives(tmp_path):
     planted = wavy(chromosomes={"1": 400, "2": 2600})
     planted.signal[:400, 4] += 0.25

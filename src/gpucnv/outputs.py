@@ -55,8 +55,7 @@ def write_outputs(
         if analysis.norms:
             save_reference(saved, analysis.model, cohort, analysis.norms)
         source = SignalSource.of(folder.path, cohort.path, analysis.corrected)
-        correction = analysis.model.correction
-        library = correction.library if cohort.signal_kind == "depth" else None
+        library = analysis.model.correction.library if cohort.signal_kind == "depth" else None
         signal = StoredSignal(cohort, analysis.corrected, library)
     notes = [
         *(cohort.report.get("notes", []) if cohort else []),
