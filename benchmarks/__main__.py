@@ -10,7 +10,6 @@ from benchmarks.setting import keep_to_cores
 SECTIONS = {
     "speed": ("speed", "measure"),
     "scale": ("scale", "cohorts"),
-    "memory": ("scale", "methods"),
     "device": ("device", "targets"),
     "commands": ("commands", "every_command"),
     "longest": ("files", "longest"),

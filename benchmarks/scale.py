@@ -13,14 +13,6 @@ SHAPES = {
     (20_000, 50_000): [(20_000, 5_000)],
     (42_000_000, 40): [(4_200_000, 40)],
 }
-LONG, WIDE = (42_000_000, 4), (2_000, 20_000)
-METHODS = {
-    "--waves loess --caller cbs --regions graph --genotyper flank": [LONG, WIDE],
-    "--waves gc --caller mgvd": [LONG, WIDE],
-    "--caller cnvfinder --genotyper mixture --refine": [LONG, WIDE],
-    "--caller cnvmix": [(4_200_000, 10), WIDE],
-    "--caller bayes": [(4_200_000, 10), WIDE],
-}
 
 
 def cohorts(options):
@@ -31,17 +23,6 @@ def cohorts(options):
         smaller = [_default_run(each, options.seeds[0], warm_up=True) for each in tenths]
         seconds = _default_run(shape, options.seeds[0])
         print("    against the tenths:", ", ".join(f"{seconds / each:.1f}×" for each in smaller))
-
-
-def methods(options):
-    print("Peak memory of the other methods, on a long cohort and a wide one")
-    for shape in dict.fromkeys(shape for shapes in METHODS.values() for shape in shapes):
-        with scratch() as folder:
-            store = simulated(folder, shape, options.seeds[0])
-            for flags in (flags for flags, shapes in METHODS.items() if shape in shapes):
-                print(
-                    f"{_size(shape)} {flags}: {command_cost('run', store, *flags.split()).gibibytes:.2f} GiB"
-                )
 
 
 def simulated(folder, shape, seed, platform="oligo"):

@@ -74,6 +74,7 @@ def test_one_wild_probe_is_no_call_however_often_it_is_repeated(tmp_path):
 
 @pytest.mark.parametrize("frequency", [0.1, 0.3, 0.6, 0.85])
 @pytest.mark.parametrize("sign", [-1, 1])
+@pytest.mark.slow
 def test_the_median_is_not_two_copies(tmp_path, frequency, sign):
     planted = Planted(96)
     copies = 2 + sign * planted.rng.binomial(2, frequency, 96)

@@ -60,7 +60,7 @@ def test_a_local_cluster_is_private(local):
     "methods",
     [
         {},
-        {"caller": "cbs", "waves": "loess", "genotyper": "mixture"},
+        pytest.param({"caller": "cbs", "waves": "loess", "genotyper": "mixture"}, marks=pytest.mark.slow),
         {"caller": "mgvd"},
         {"caller": "cnvmix"},
     ],

@@ -44,6 +44,7 @@ def published(tmp_path_factory):
     return planted.call(tmp_path_factory.mktemp("published"), waves="none", caller=CNVmix.published())
 
 
+@pytest.mark.slow
 def test_the_percentile_rules_fire_on_noise(published):
     flagged = published.tables["cnvmix.clones"]
     assert 50 <= len(flagged) <= 150

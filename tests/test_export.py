@@ -263,6 +263,7 @@ def test_nothing_is_replaced_unasked(result, tmp_path):
             export(result, **options)
 
 
+@pytest.mark.slow
 def test_a_real_run_through_the_command(data, tmp_path):
     folder = data / "hapmap-illumina"
     result = gpucnv.run(folder, tmp_path / "out", samples=folder / "samples.tsv", build="hg18")

@@ -89,7 +89,7 @@ def test_what_does_not_fit_the_model_is_refused(planted, model, tmp_path):
             gpucnv.run(inputs, **{"out": out, "model": model} | options)
 
 
-@pytest.mark.parametrize("platform", ["snp", "depth"])
+@pytest.mark.parametrize("platform", ["snp", pytest.param("depth", marks=pytest.mark.slow)])
 def test_as_well_as_in_the_cohort(tmp_path, platform):
     cohort = gpucnv.simulate(
         tmp_path / "cohort", platform=platform, probes=20_000, samples=100, seed=11

@@ -52,6 +52,7 @@ def test_the_few_without_a_common_deletion_are_not_gains(tmp_path, caller):
 
 
 @pytest.mark.parametrize("caller", CALLERS)
+@pytest.mark.slow
 def test_read_depth_where_most_have_no_copy(tmp_path, caller):
     copies = np.full((3000, 32), 2)
     copies[100:120, :22], copies[100:120, 22:29] = 0, 1
@@ -174,7 +175,7 @@ def test_the_large_batches_of_a_gpu(simulation, tmp_path, monkeypatch, methods):
     )
 
 
-@pytest.mark.parametrize("waves", ["loess", "gc", "none"])
+@pytest.mark.parametrize("waves", [slow("loess"), "gc", "none"])
 def test_the_default_caller_follows_any_correction(simulation, tmp_path, waves):
     assert (
         Scorer.of(simulation).compare(gpucnv.run(simulation.cohort, tmp_path, waves=waves).calls).events.f1

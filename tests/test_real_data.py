@@ -71,6 +71,7 @@ def test_a_second_platform_gives_the_same_locus(data, tmp_path):
     assert right_genotypes(result, data / "hapmap-affy/truth.tsv", "HM3_CNP_850") == (42, 42)
 
 
+@pytest.mark.slow
 def test_a_common_deletion_across_plates(data, tmp_path):
     folder = data / "hapmap-268"
     result = gpucnv.run(folder / "log2.tsv.gz", tmp_path, samples=folder / "samples.tsv")
@@ -197,6 +198,7 @@ def test_cbs_and_mixtures_give_hapmaps_genotypes(data, tmp_path):
 
 
 @pytest.mark.parametrize("platform", ["affymetrix", "agilent", "nimblegen"])
+@pytest.mark.slow
 def test_loess_flattens_real_waves(data, tmp_path, platform):
     result = gpucnv.run(data / f"waves-chr15/{platform}.tsv.gz", tmp_path, waves="loess", until="correct")
     signal = result.signal("15")

@@ -78,7 +78,7 @@ def test_samples_tsv_keeps_the_sheet_but_runs_no_formula(result):
 def test_run_json(result):
     record = json.loads((result.path / "run.json").read_text())
     assert record["version"] == gpucnv.__version__
-    assert list(record["seconds"]) == ["import", "call", "write"]
+    assert list(record["seconds"]) == ["import", "call", "write", "report"]
     assert (record["samples"]["read"], record["samples"]["passed"]) == (5, 4)
     assert record["samples"]["failed"] == {"noisy": 1}
     assert result.record.items() <= record.items()

@@ -131,6 +131,7 @@ def test_draws_suit_arviz_and_the_summaries_follow_from_them():
 
 
 @many_windows
+@pytest.mark.slow
 def test_draws_follow_the_seed_and_the_name_but_not_the_batch():
     values = pd.DataFrame(paper_series(120, 0.4, TWO, seed=0, copies=600))
     together, alone = (
