@@ -6,12 +6,12 @@ import jax
 import numpy as np
 import pytest
 from calibration import paper_series
+from event_model import event_model
 from numpyro.infer import MCMC
 from numpyro.infer.util import log_density
 from scipy import stats
 from scipy.special import logsumexp
 
-from gpucnv.kernels.event_model import event_model
 from gpucnv.kernels.events import Draw, side_by_side
 from gpucnv.kernels.evidence import sum_placements
 from gpucnv.kernels.gibbs import Gibbs, Problem

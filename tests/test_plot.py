@@ -283,7 +283,7 @@ def test_the_command_writes_a_file_once(result, command, tmp_path):  # noqa: F81
         ("trio RESULT --sample s1", "No parent of s1"),
         ("dendrogram RESULT --leave-out 1", "no autosome is left"),
         ("dendrogram RESULT --leave-out 7", "no chromosome '7'"),
-        ("pca RESULT --by height", "no column 'height'"),
+        ("pca RESULT --by height", "'height' is no column"),
         ("pca RESULT --components 1,x", "two numbers"),
         ("sweep RESULT", "made no sweep"),
         ("sweep LISTED --method mgvd", "Choose cover"),

@@ -132,8 +132,9 @@ def run(
         "regions": regions,
         "genotyper": genotyper,
         "refine": refine,
+        "qc": qc,
+        "filter": filter,
     }
-    chosen |= {"qc": qc, "filter": filter}
     source: Cohort | InMemory | list[Path] = []
     if inputs is not None or calls is None:
         is_read = isinstance(inputs, Cohort) or is_in_memory(inputs)
@@ -144,9 +145,22 @@ def run(
             chosen, paper, settings or {}, files, _given(one_based=one_based, seed=seed, exclude=exclude)
         )
         reuse = None if model is None else Reuse.of(model.path if isinstance(model, Result) else model, plan)
-        asked = source, files, plan, reading, paper, as_paths(annotate), controls, until
-        caches = None if work is None else locate(work)
-        return Job(*asked, device, progress, reuse, scheduler, caches).run(Path(out))
+        job = Job(
+            signal=source,
+            calls=files,
+            plan=plan,
+            reading=reading,
+            paper=paper,
+            annotate=as_paths(annotate),
+            controls=controls,
+            until=until,
+            device=device,
+            progress=progress,
+            reuse=reuse,
+            scheduler=scheduler,
+            work=None if work is None else locate(work),
+        )
+        return job.run(Path(out))
 
 
 def load(out: PathLike) -> Result:

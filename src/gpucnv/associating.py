@@ -28,7 +28,7 @@ from gpucnv.store.arrays import PathLike, Progress
 from gpucnv.store.blocks import in_threads
 from gpucnv.store.device import choose_device, keep_compiled_kernels, regression_values
 from gpucnv.store.genotypes import Genotypes
-from gpucnv.store.result import Result
+from gpucnv.store.result import Result, ResultSource, opened
 from gpucnv.store.samples import examples, join_sheet
 from gpucnv.store.urls import refuse_urls
 
@@ -77,7 +77,7 @@ class Components:
 
 
 def associate(
-    result: Result | PathLike,
+    result: ResultSource,
     trait: str,
     *,
     covariates: str | Iterable[str] = (),
@@ -108,7 +108,7 @@ def associate(
         A folder for ``association.tsv``, ``burden.tsv`` and ``people.tsv``.
     """
     refuse_urls(out, samples)
-    result, chosen_device = _opened(result), choose_device(device)
+    result, chosen_device = opened(result), choose_device(device)
     sheet, notes = _with_sheet(result.samples, samples)
     names = (
         [name.strip() for name in covariates.split(",")] if isinstance(covariates, str) else list(covariates)
@@ -156,7 +156,7 @@ def associate(
     return Association(outcome.name, outcome.test, outcome.groups, *tables, notes=notes)  # type: ignore[arg-type, misc]
 
 
-def pca(result: Result | PathLike, *, components: int = 10, out: PathLike | None = None) -> Components:
+def pca(result: ResultSource, *, components: int = 10, out: PathLike | None = None) -> Components:
     """Principal components of the autosomal genotypes, fitted on unrelated people who passed QC.
 
     Every sample gets scores. `out` is a file for them.
@@ -166,7 +166,7 @@ def pca(result: Result | PathLike, *, components: int = 10, out: PathLike | None
 
     if components < 1:
         raise GpucnvError(f"The number of principal components is {components}. Choose 1 or more.")
-    result = _opened(result)
+    result = opened(result)
     fitted = find_pedigree(result.samples).unrelated
     scores, variance = principal_components(result.stored_genotypes(), fitted, components)
     names = [f"PC{number}" for number in range(1, len(variance) + 1)]
@@ -177,10 +177,6 @@ def pca(result: Result | PathLike, *, components: int = 10, out: PathLike | None
     if out is not None:
         write_reports({Path(out): table}, telling=3)
     return Components(table, pd.Series(variance, names))
-
-
-def _opened(result: Result | PathLike) -> Result:
-    return result if isinstance(result, Result) else Result(result)
 
 
 def _with_sheet(table: pd.DataFrame, sheet: Sheet | None) -> tuple[pd.DataFrame, list[str]]:

@@ -30,7 +30,7 @@ def summary_html(
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def counted(counts: Mapping[str, int]) -> str:
+def tally(counts: Mapping[str, int]) -> str:
     """As in "loss 1,204, gain 310"."""
     return ", ".join(f"{name} {count:,}" for name, count in counts.items())
 

@@ -65,16 +65,10 @@ class Job:
         if isinstance(self.signal, Cohort) and self._signal_options:
             option = next(iter(self._signal_options))
             raise GpucnvError(f"This cohort is already read. Give {option} to gpucnv.read instead.")
-        needs = [f"--{name}" for name in ("baf", "signal", "invert") if name in self.reading] + [
-            "until"
-        ] * bool(self.until)
-        needs += [f"--genotyper {self.plan.genotyper.name}"] * (not isinstance(self.plan.genotyper, Overlap))
-        needs += ["--refine"] * bool(self.plan.refine)
-        needs += ["--scheduler"] * bool(self.scheduler)
         if not self.scheduler:
             choose_device(self.device)  # A missing GPU should leave no folder behind.
-        if needs and not self._has_signal:
-            raise GpucnvError(f"{needs[0]} needs the signal, and there are only calls. Give it as INPUT too.")
+        if not self._has_signal and (needy := self._option_for_signal()):
+            raise GpucnvError(f"{needy} needs the signal, and there are only calls. Give it as INPUT too.")
 
     def run(self, out: Path) -> Result:
         options = [self.reading[name] for name in _FILE_OPTIONS if name in self.reading]
@@ -106,6 +100,16 @@ class Job:
                     folder.work, in_use=[*(each.path for each in (imported, cohort) if each), *analysis.steps]
                 )
             return Result(out)
+
+    def _option_for_signal(self) -> str | None:
+        asked = {
+            **{f"--{name}": name in self.reading for name in ("baf", "signal", "invert")},
+            "until": self.until,
+            f"--genotyper {self.plan.genotyper.name}": not isinstance(self.plan.genotyper, Overlap),
+            "--refine": self.plan.refine,
+            "--scheduler": self.scheduler,
+        }
+        return next((option for option, given in asked.items() if given), None)
 
     @contextmanager
     def _runner(self, work: Path) -> Iterator[Runner]:

@@ -117,10 +117,8 @@ def _write_findings(
 def _unsexed(cohort: Cohort | None, findings: Findings | None, samples: pd.DataFrame) -> list[str]:
     unsexed = samples["sample"][samples["sex"].isna() & (samples["reason"] != "no_signal")].tolist()
     if cohort:
-        kinds, problem = (
-            {each.kind for each in cohort.regions},
-            "are not called in {}, since the signal does not show their sex",
-        )
+        kinds = {each.kind for each in cohort.regions}
+        problem = "are not called in {}, since the signal does not show their sex"
     else:
         assert findings
         kinds = {KINDS[index] for index in np.unique(findings.genotypes.kind)}

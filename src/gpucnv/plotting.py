@@ -94,10 +94,8 @@ def _checked(kind: str, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _draw(kind: str, folder: PathLike, given: dict[str, Any]) -> Any:
-    function, arguments = (
-        getattr(plot, kind.replace("-", "_")),
-        [given.pop(name) for name in _KINDS[kind].needs],
-    )
+    function = getattr(plot, kind.replace("-", "_"))
+    arguments = [given.pop(name) for name in _KINDS[kind].needs]
     if kind not in _SAMPLED:
         return function(folder, *arguments, **given)
     from gpucnv.methods.bayes.stepwise import MOST_ROWS

@@ -52,9 +52,8 @@ def step_sums(values: jax.Array, noise: jax.Array, window: int, scales: int) -> 
         (before, n_before), (after, n_after) = moved(-1).swapaxes(0, 1), moved(0).swapaxes(0, 1)
         spread = n_before * n_after * (n_before + n_after)
         squares = (after * n_before - before * n_after) ** 2 / jnp.maximum(spread, 1)
-        return jnp.pad(sum(map(moved, range(WIDENING))), padding), jnp.stack(
-            [squares.sum(axis=1), count(spread > 0)]
-        )
+        wider = jnp.pad(sum(map(moved, range(WIDENING))), padding)
+        return wider, jnp.stack([squares.sum(axis=1), count(spread > 0)])
 
     narrowest = jnp.pad(sum(ahead(single, by) for by in range(window)), padding)
     return lax.scan(widen, narrowest, window * WIDENING ** jnp.arange(scales))[1].swapaxes(0, 1)

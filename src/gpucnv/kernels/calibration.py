@@ -38,9 +38,8 @@ def fit_tails(counts: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     def loss(logs: jax.Array) -> jax.Array:
         scale, df, wild = unpack(logs)
         mass = (jnp.exp(student_log_density(middle, scale**2, df[:, None])) + wild[:, None]) * width
-        fit = (counts * jnp.log(mass / mass.sum(axis=1, keepdims=True))).sum() - (
-            (logs - _PRIOR) ** 2
-        ).sum() / 2
+        fit = (counts * jnp.log(mass / mass.sum(axis=1, keepdims=True))).sum()
+        fit -= ((logs - _PRIOR) ** 2).sum() / 2
         return -fit / (1 + counts.sum())
 
     optimiser = optax.adam(optax.cosine_decay_schedule(0.1, _STEPS), eps=1e-12)

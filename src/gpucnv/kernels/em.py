@@ -77,9 +77,8 @@ def improve_mixtures(
     Returns the mixtures, their log posteriors, and what the last iteration added to those. Log
     posteriors can be compared within a locus.
     """
-    return jax.vmap(partial(_improve, ploidy=ploidy, unseen=unseen, platform=platform, depth=depth))(
-        data, mixture
-    )
+    improve = partial(_improve, ploidy=ploidy, unseen=unseen, platform=platform, depth=depth)
+    return jax.vmap(improve)(data, mixture)
 
 
 def _improve(
@@ -134,9 +133,8 @@ def _expect(
     squares = weight * each.deviation**2
     terms = share, weight, weight * each.deviation, squares, squares * from_noise, share * from_noise
     by_ploidy = (_PLOIDIES[:, None] == ploidy).astype(jnp.float32)
-    return _Totals(*(predict(term, by_ploidy) for term in terms)), jnp.log(
-        jnp.where(data.fitted, total, 1)
-    ).sum()
+    log_likelihood = jnp.log(jnp.where(data.fitted, total, 1)).sum()
+    return _Totals(*(predict(term, by_ploidy) for term in terms)), log_likelihood
 
 
 def _steps(platform: Platform) -> jax.Array:
@@ -154,10 +152,8 @@ def _move_clusters(mixture: Mixture, totals: _Totals, prior: _Prior, platform: P
     # One Newton step in centre and spacing together. Zero copies says little about either.
     weight, pull, step = totals.weight[1:], totals.pull[1:], _steps(platform)
     to_zero = student_weight((centre / prior.centre_sd) ** 2, prior.centre_df) / prior.centre_sd**2
-    to_usual, stray = (
-        prior.spacing_sd**-2,
-        spacing - jnp.where(prior.diluted, DILUTED_SPACING, 1 + prior.slope * centre),
-    )
+    to_usual = prior.spacing_sd**-2
+    stray = spacing - jnp.where(prior.diluted, DILUTED_SPACING, 1 + prior.slope * centre)
     in_centre = weight.sum() + to_zero + to_usual * prior.slope**2
     in_both = (weight * step).sum() - to_usual * prior.slope
     in_spacing = (weight * step**2).sum() + to_usual

@@ -38,9 +38,8 @@ def sum_placements(
     def add_event(event: jax.Array, tables: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         until, ending = tables
         ends_here = _one_more(until[event], windows, windows.limits.of_event(event), precision, least_mean)
-        return until.at[event + 1].set(lax.associative_scan(jnp.logaddexp, ends_here)), ending.at[
-            event + 1
-        ].set(ends_here)
+        ends_by = lax.associative_scan(jnp.logaddexp, ends_here)
+        return until.at[event + 1].set(ends_by), ending.at[event + 1].set(ends_here)
 
     empty = jnp.full((len(windows.limits.least_start) + 1, *windows.sums.total.shape), IMPOSSIBLE)
     until, ending = lax.fori_loop(0, events, add_event, (empty.at[0].set(0), empty))

@@ -94,10 +94,8 @@ def log_likelihood(
 
 def open_ended(deviation: jax.Array, level: jax.Array, copies: ArrayLike) -> jax.Array:
     """The highest copy number stands for all above it, and no value is too low for zero copies."""
-    lowest, highest = (
-        jnp.where(copies == 0, level, -jnp.inf),
-        jnp.where(copies == MAX_COPIES, 0.3 * level, jnp.inf),
-    )
+    lowest = jnp.where(copies == 0, level, -jnp.inf)
+    highest = jnp.where(copies == MAX_COPIES, 0.3 * level, jnp.inf)
     return jnp.clip(deviation, lowest, highest)
 
 

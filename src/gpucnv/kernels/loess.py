@@ -52,9 +52,8 @@ def robust_loess(values: jax.Array, kept: jax.Array, n: jax.Array, window: jax.A
     half_width, within_reach = _stretched_widths(per_bin, needed, tile)
     shared = jnp.abs(half_width * tile - window / 2) <= _SAME_WIDTH * window / 2
     supported = (per_bin > 0) & (within_reach >= _LEAST_FILLED * needed)
-    furthest = jnp.minimum(jnp.where(per_bin > 0, half_width, 0).max() * BINS_PER_TILE + 2, _FURTHEST).astype(
-        int
-    )
+    widest = jnp.where(per_bin > 0, half_width, 0).max()
+    furthest = jnp.minimum(widest * BINS_PER_TILE + 2, _FURTHEST).astype(int)
     use_band = (spread_bins(shared.astype(jnp.float32), tile) > 0.99) | (count(kept) == n)[:, None]
 
     def refit(index: jax.Array, state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:

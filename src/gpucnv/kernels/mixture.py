@@ -141,9 +141,9 @@ def clusters(data: Summaries, mixture: Mixture, ploidy: jax.Array, platform: Pla
     scatter = jnp.minimum(_CARRIER_SCATTER, platform.scatter)[:, None] * jnp.where(
         COPIES[:, None], level, zero
     )
-    deviation, variance = (
-        open_ended(value - level, level, COPIES[:, None]),
-        mixture.inflation * data.variance + jnp.where(COPIES[:, None], *mixture.scatter[::-1]) * scatter**2,
+    deviation = open_ended(value - level, level, COPIES[:, None])
+    variance = (
+        mixture.inflation * data.variance + jnp.where(COPIES[:, None], *mixture.scatter[::-1]) * scatter**2
     )
     # Tails thin out as probes are averaged, and it takes several wild probes to make a wild mean.
     df = jnp.minimum(

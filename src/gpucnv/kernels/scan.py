@@ -151,6 +151,5 @@ def call_scores(
     """
     gain = response(offset + level, depth)
     value = (to_working(log2, depth) * response(offset, depth) - level) / gain
-    return to_log2(value, depth), log_ratio(
-        value / strength, noise / gain / strength, copies, ploidy, platform
-    )
+    ratio = log_ratio(value / strength, noise / gain / strength, copies, ploidy, platform)
+    return to_log2(value, depth), ratio

@@ -93,10 +93,8 @@ def _fit_probes(
     n, b_alleles, heterozygous, offsets, stray = totals
 
     stated = np.full(block.height, np.nan) if cohort.pfb is None else read_array(cohort.pfb, block.rows)
-    prior, weight = (
-        np.nan_to_num(stated, nan=_USUAL_FREQUENCY),
-        np.where(stated >= 0, _PFB_SAMPLES, _FREQUENCY_SAMPLES),
-    )
+    prior = np.nan_to_num(stated, nan=_USUAL_FREQUENCY)
+    weight = np.where(stated >= 0, _PFB_SAMPLES, _FREQUENCY_SAMPLES)
     # Where well over half are heterozygous, the two alleles are those of two places, or there are none.
     has_alleles = ~(stated > 1) & (heterozygous <= n / 2 + 1.5 * np.sqrt(n))
     frequency = np.where(has_alleles, (b_alleles + weight * prior) / (n + weight), np.nan)

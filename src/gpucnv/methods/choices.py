@@ -137,12 +137,9 @@ def _method(step: str, choice: object, published: bool) -> Method:
             return method.published() if published else method()
     names = one_of(method.name for method in CHOICES[step] if method not in (Imported, GivenRegions))
     if step == "regions":
-        if (
-            isinstance(choice, os.PathLike)
-            or isinstance(choice, str)
-            and (Path(choice).suffix or Path(choice).is_file())
-        ):
-            return GivenRegions(file=Path(choice))
+        is_file_name = isinstance(choice, str) and (Path(choice).suffix or Path(choice).is_file())
+        if is_file_name or isinstance(choice, os.PathLike):
+            return GivenRegions(file=Path(str(choice)))
         names += ", or give a BED file"
     example = f"gpucnv.methods.{CHOICES[step][0].__name__}(...)"
     raise GpucnvError(f"{step} is {choice!r}. Choose {names}; from Python also one such as {example}.")

@@ -58,10 +58,8 @@ class CNVfinder(PublishedCaller):
             )
 
     def call(self, study: Study) -> Called:
-        ratios, step = (
-            Ratios.of(study.correction, study.runner),
-            study.runner.step("Thresholding", study.correction.step, self),
-        )
+        ratios = Ratios.of(study.correction, study.runner)
+        step = study.runner.step("Thresholding", study.correction.step, self)
         bounds = np.tile(np.array([[0], [np.inf]], np.float32), study.cohort.n_samples)
         if self.noise_ratio is not None:
             genome = ratios.per_sample(lambda values: quantile(np.abs(values), ONE_SD))

@@ -149,10 +149,8 @@ class _Tester:
         carrier = differs & np.where(shift < 0, ways[:, :1], ways[:, 1:]) & (ploidy > 0)
 
         locus, sample = np.nonzero(carrier[0])
-        expected, level = (
-            ploidy[locus, sample, None],
-            to_working(shift[0, locus, sample, None], self.ratios.correction.depth),
-        )
+        expected = ploidy[locus, sample, None]
+        level = to_working(shift[0, locus, sample, None], self.ratios.correction.depth)
         distance = np.abs(self.platform.levels - self.platform.levels[expected] - level)
         cn = np.where((COPIES - expected) * level > 0, distance, np.inf).argmin(axis=1)
         counts = {
@@ -166,11 +164,9 @@ class _Tester:
     def _windows(self, ends: Integers) -> tuple[Integers, Integers]:
         """Each probe's part and row. Parts are numbered by (left, inside, right), (real, neutral…), locus."""
         (first, stop), reach = ends.T, self.method.probes
-        low, high, width = (
-            self.free.rank(first),
-            self.free.rank(stop),
-            np.minimum(stop - first, _LONGEST_NEUTRAL),
-        )
+        low = self.free.rank(first)
+        high = self.free.rank(stop)
+        width = np.minimum(stop - first, _LONGEST_NEUTRAL)
         steps = _NEUTRAL_STEPS[:, None] * (width + reach)
         begins = np.where(steps < 0, low + steps, high + steps - width)
         low, high = np.vstack([low, begins]), np.vstack([high, begins + width])

@@ -89,9 +89,7 @@ class Imported(Method):
         """Take ``probes``, ``log2`` and ``quality`` from the signal, and ``cn`` where the file has none."""
         calls, correction = called.calls.astype({"log2": float, "quality": float}), study.correction
         platform = calibrate_scanner(correction, study.runner).platform
-        found = calls[(calls["direction"] != 0) & (calls["stop"] > calls["first"])][
-            ["sample", *ENDS, "direction"]
-        ]
+        found = called.on_probes()[["sample", *ENDS, "direction"]]
         found = found[correction.of_samples("ploidy", *found[["first", "sample"]].to_numpy(int).T) > 0]
         graded = (
             Scales.of(found, study, platform).with_quality(found.reset_index(drop=True)).set_axis(found.index)
@@ -100,10 +98,8 @@ class Imported(Method):
         for name in ("probes", "log2", "quality"):
             calls.loc[graded.index, name] = graded[name].astype(calls[name].dtype)
         guessed = graded[calls.loc[graded.index, "guessed"]]
-        calls.loc[guessed.index, "cn"], calls.loc[guessed.index, "guessed"] = (
-            guessed["cn"].astype(np.int8),
-            False,
-        )
+        calls.loc[guessed.index, "cn"] = guessed["cn"].astype(np.int8)
+        calls.loc[guessed.index, "guessed"] = False
         calls["cn_quality"] = guessed["cn_quality"]
         return replace(called, calls=calls, model=Model(correction, platform))
 

@@ -95,11 +95,9 @@ def covering(called: Called, cover: float) -> Iterator[pd.DataFrame]:
         near = np.flatnonzero((distinct[:, 0] < high) & (distinct[:, 1] > low))
         interval, at = covering_pairs(distinct[near], loci[some], cover)
         pair, rank = expand_ranges(first[near[interval]], first[near[interval] + 1])
-        call, at, own = (
-            calls[rank],
-            at[pair] + some.start,
-            np.flatnonzero((locus >= some.start) & (locus < some.stop)),
-        )
+        call = calls[rank]
+        at = at[pair] + some.start
+        own = np.flatnonzero((locus >= some.start) & (locus < some.stop))
         other = at != locus[call]
         call, at = np.r_[own, call[other]], np.r_[locus[own], at[other]]
         shared = shared_length(distinct.take(position[call], axis=0), loci.take(at, axis=0))  # type: ignore[arg-type]

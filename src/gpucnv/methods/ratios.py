@@ -159,12 +159,11 @@ def _has_dissent(correction: Correction, block: Block, runs: list[_Run]) -> NDAr
     counts = np.zeros((len(runs), 2))
     for columns in block.layout.sample_tiles():
         values = block.read(correction.log2, columns, columns.stop - columns.start)
+        passed = correction.passed[columns]
         for count, (tile, rows, level) in zip(counts, runs, strict=True):
             gain, noise = response(np.float32(level), correction.depth), correction.baselines[tile.kind].noise
-            means = mean(to_working(values[tile.view][rows], correction.depth) * gain)[
-                correction.passed[columns]
-            ]
-            error = noise[columns][correction.passed[columns]] / np.sqrt(rows.stop - rows.start)
+            means = mean(to_working(values[tile.view][rows], correction.depth) * gain)[passed]
+            error = noise[columns][passed] / np.sqrt(rows.stop - rows.start)
             count += (
                 (-np.sign(level) * means > np.maximum(abs(level) / 2, 3 * error)).sum(),
                 np.isfinite(means).sum(),

@@ -60,10 +60,8 @@ class SampleSeries(Series):
     @classmethod
     def of_strip(cls, strip: Strip, values: NDArray) -> Self:
         chromosomes, parts = zip(*strip.each(values), strict=True)
-        samples, firsts = (
-            np.arange(strip.columns.start, strip.columns.stop),
-            [each.first for each in chromosomes],
-        )
+        samples = np.arange(strip.columns.start, strip.columns.stop)
+        firsts = [each.first for each in chromosomes]
         labels = np.tile(samples, len(parts)), np.repeat(firsts, len(samples))
         return cls(*vars(Series.of(parts)).values(), *labels)  # type: ignore[call-arg]
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 import zarr
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.intervals import overlapping_pairs
@@ -31,6 +31,13 @@ def ends_of(table: pd.DataFrame) -> NDArray[np.int64]:
 
 def lengths_of(table: pd.DataFrame) -> NDArray[np.int64]:
     return (table["stop"] - table["first"]).to_numpy()
+
+
+def near(table: pd.DataFrame, low: ArrayLike, high: ArrayLike) -> pd.DataFrame:
+    """The ``first stop`` that reach into the span of these ranges of rows. There may be none."""
+    if not np.size(low):
+        return table[:0]
+    return table[(table["first"] < np.max(high)) & (table["stop"] > np.min(low))]
 
 
 def meetings(a: pd.DataFrame, b: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -153,6 +160,11 @@ class Called:
         calls = self.calls
         unmarked = calls["filter"] == "" if "filter" in calls else True
         return ((calls["direction"] != 0) & unmarked).to_numpy() & ~is_mosaic(calls)
+
+    def on_probes(self) -> pd.DataFrame:
+        """The losses and gains that cover a probe."""
+        calls = self.calls
+        return calls[(calls["direction"] != 0) & (calls["stop"] > calls["first"])]
 
     def trusted(self, roster: Roster) -> NDArray[np.bool_]:
         """The calls that may shape loci."""

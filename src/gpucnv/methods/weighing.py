@@ -12,7 +12,7 @@ from gpucnv.genome.intervals import expand_ranges
 from gpucnv.kernels.alleles import ALLELIC_COPIES, ProbeAlleles, allele_ratios
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.kernels.scan import call_scores
-from gpucnv.methods.steps import ENDS
+from gpucnv.methods.steps import ENDS, near
 from gpucnv.store.arrays import read_array, read_rows
 from gpucnv.store.blocks import Arrays, Runner, Step, in_batches, take
 from gpucnv.store.layout import Block
@@ -62,7 +62,7 @@ def weigh_calls(
 def in_block(calls: pd.DataFrame, block: Block) -> tuple[pd.DataFrame, NDArray]:
     """The calls that reach into a block, and their (2, calls) ends within it."""
     rows = block.rows
-    calls = calls[(calls["first"] < rows.stop) & (calls["stop"] > rows.start)]
+    calls = near(calls, rows.start, rows.stop)
     return calls, np.clip(calls[ENDS].to_numpy(int).T, rows.start, rows.stop) - rows.start
 
 
@@ -84,9 +84,8 @@ def _weigh_block(
             here[name].to_numpy(np.float32)[call] for name in ("noise", "level", "strength")
         )
         needed = np.flatnonzero(np.bincount(row))
-        log2 = read_rows(correction.log2, rows.start + needed, columns)[
-            needed.searchsorted(row), sample - columns.start
-        ]
+        read, at = rows.start + needed, needed.searchsorted(row)
+        log2 = read_rows(correction.log2, read, columns)[at, sample - columns.start]
         batched = (
             log2,
             level + probe_level[row],
@@ -98,9 +97,7 @@ def _weigh_block(
         )
         log2, score = in_batches(call_scores, _BATCH, batched, platform, correction.depth)
         if correction.alleles:
-            score += _allele_scores(
-                correction.alleles, rows.start + needed, needed.searchsorted(row), columns, sample, cn, ploidy
-            )
+            score += _allele_scores(correction.alleles, read, at, columns, sample, cn, ploidy)
         parts = ~np.isnan(log2), np.nan_to_num(log2), score * weight[row]
         sums.append(np.column_stack([here.index, *(np.bincount(call, part, len(here)) for part in parts)]))
     return {"sums": pd.DataFrame(np.concatenate(sums), columns=["call", *_SUMS]).astype({"call": int})}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpucnv.kernels.likelihood import MAX_COPIES
 from gpucnv.kernels.spread import mean, quantile, run_means
-from gpucnv.store.arrays import read_array, read_rows, spans
+from gpucnv.store.arrays import evenly, read_array, read_rows, spans
 from gpucnv.store.genotypes import Genotypes
 from gpucnv.store.signal import StoredSignal
 from gpucnv.store.threads import on_cores
@@ -30,16 +30,15 @@ class _Shown(NamedTuple):
 
 
 def locus_evidence(
-    loci: pd.DataFrame, samples: pd.DataFrame, genotypes: Genotypes, signal: StoredSignal
+    loci: pd.DataFrame, passed: NDArray[np.bool_], genotypes: Genotypes, signal: StoredSignal
 ) -> dict[int, dict[str, Any]]:
     """By each locus's row: a heatmap of some samples, and a histogram of all that passed by copy number."""
     ends = np.column_stack(signal.cohort.row_ranges(loci))
     index, ends = loci.index.to_numpy()[ends[:, 1] > ends[:, 0]], ends[ends[:, 1] > ends[:, 0]]
     if not len(index):
         return {}
-    passed = samples["passed"].to_numpy(bool)
-    copies = genotypes.take(index, np.arange(len(samples)))
-    copies[:, ~passed & passed.any()] = -1
+    copies = genotypes.take(index, np.arange(len(passed)))
+    copies[:, ~passed] = -1
     usual = copies == genotypes.ploidy[genotypes.kind[index]]
     shown = [_choose(*each, signal) for each in zip(ends, copies, usual, strict=True)]
     means, maps = _read(shown, signal)
@@ -65,10 +64,8 @@ def wave_example(samples: pd.DataFrame, signal: StoredSignal) -> dict[str, Any] 
     if waviness.empty:
         return None
     name, first, stop = max(signal.cohort.contigs, key=lambda contig: contig.stop - contig.first)
-    rows, column = (
-        slice(first, min(stop, first + _WAVE_PROBES)),
-        int(waviness.index.to_numpy()[waviness.argmax()]),
-    )
+    rows = slice(first, min(stop, first + _WAVE_PROBES))
+    column = int(waviness.index.to_numpy()[waviness.argmax()])
     _, corrected, wave = (each[:, 0] for each in signal.read(rows, np.array([column])))
     run = -(-len(corrected) // _WAVE_POINTS)
     lines = {
@@ -88,8 +85,7 @@ def _choose(ends: NDArray, copies: NDArray, usual: NDArray[np.bool_], signal: St
     before, inside = before[before >= low], np.arange(first, stop, step)
     carriers = np.flatnonzero(~usual & (copies >= 0))
     carriers = carriers[np.argsort(copies[carriers], kind="stable")]
-    spread = np.unique(np.linspace(0, len(carriers) - 1, min(len(carriers), _CARRIERS)).astype(int))
-    samples = np.r_[carriers[spread], np.flatnonzero(usual)[:_OTHERS]]
+    samples = np.r_[evenly(carriers, _CARRIERS), np.flatnonzero(usual)[:_OTHERS]]
     rows, within = np.r_[before, inside, after[after < high]], slice(len(before), len(before) + len(inside))
     return _Shown(rows, within, samples[np.argsort(copies[samples], kind="stable")])
 

@@ -54,11 +54,10 @@ class Report:
             loci = sections.by_interest(every)[: _LOCI // thinning]
             detailed = loci[: min(_EVIDENCE, _EVIDENCE_GENOTYPES // len(samples)) // thinning].sort_index()
             if self.signal:
-                evidence = locus_evidence(detailed, samples, self.genotypes, self.signal)
+                evidence = locus_evidence(detailed, self.roster.shaping, self.genotypes, self.signal)
             annotated = loci.columns[loci.shape[1] - self.annotations :]
-            columns = loci.filter([*_LOCUS, *annotated.drop(_LOCUS, errors="ignore")]).dropna(
-                axis=1, how="all"
-            )
+            shown = [*_LOCUS, *annotated.drop(_LOCUS, errors="ignore")]
+            columns = loci.filter(shown).dropna(axis=1, how="all")
             family = sections.family_checks(calls, every, self.roster, _ROWS // thinning)
             tables |= {
                 "loci": Table.of(columns.sort_index().reset_index(names="_row"), len(loci), len(every)),

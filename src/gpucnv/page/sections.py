@@ -11,6 +11,7 @@ from gpucnv.population.roster import Roster
 _LONGEST_TEXT = 100
 _CALL = ["sample", "chrom", "start", "end", "type", "cn", "probes", "log2", "quality"]
 _SAMPLE = ["sample", "passed", "reason", "sex", "declared_sex", "sex_check", "noise", "waviness", "missing"]
+_SAMPLE += ["raw_waviness", "corrected_waviness", "calls"]
 
 
 class Table(NamedTuple):
@@ -41,12 +42,9 @@ def by_interest(loci: pd.DataFrame) -> pd.DataFrame:
 
 def sample_table(samples: pd.DataFrame, most: int) -> Table:
     """Those that need attention come first, but leave half of the room to the others."""
-    table = samples.filter([*_SAMPLE, "raw_waviness", "corrected_waviness", "calls"]).dropna(
-        axis=1, how="all"
-    )
-    is_odd = ~samples["passed"] | samples.get("sex_check", pd.Series("ok", samples.index)).fillna("ok").ne(
-        "ok"
-    )
+    table = samples.filter(_SAMPLE).dropna(axis=1, how="all")
+    sex_check = samples.get("sex_check", pd.Series("ok", samples.index)).fillna("ok")
+    is_odd = ~samples["passed"] | (sex_check != "ok")
     odd = table[is_odd]
     room = max(most // 2, most - (~is_odd).sum())
     return Table.of(pd.concat([odd[:room], table[~is_odd]]), most, len(table))

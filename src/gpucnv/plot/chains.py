@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from gpucnv.errors import GpucnvError
 from gpucnv.plot.colours import GAIN, INK, LOSS, MUTED, NEUTRAL, category
 from gpucnv.plot.panels import Panels, dot_size, dots, heading, key, legend, panel, panels, plain
-from gpucnv.plot.thinning import evenly, share_note
+from gpucnv.plot.thinning import share_note
 from gpucnv.plot.tracks import Track, bars
+from gpucnv.store.arrays import evenly
 from gpucnv.store.samples import counted
 
 if TYPE_CHECKING:

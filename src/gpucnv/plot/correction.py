@@ -16,11 +16,12 @@ from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.spread import mean, quantile
 from gpucnv.plot.colours import INK, MUTED, Group, diverging, groups
 from gpucnv.plot.panels import MOST_VECTORS, SMALL, WIDE, Panels, colour_bar, heading, panels, plain
-from gpucnv.plot.places import Source, opened, sample_groups
-from gpucnv.plot.thinning import evenly, passed_samples, share_note
+from gpucnv.plot.places import sample_groups
+from gpucnv.plot.thinning import passed_samples, share_note
 from gpucnv.plot.tracks import bars
 from gpucnv.plot.views import BinMeans, View
-from gpucnv.store.arrays import read_array
+from gpucnv.store.arrays import evenly, read_array
+from gpucnv.store.result import ResultSource, opened
 from gpucnv.store.samples import counted, examples
 
 MOST_WAVES, MOST_LEAVES = 500, 2000
@@ -30,7 +31,7 @@ _MOST_BORDERS, _MOST_VALUES = 60, 1 << 27
 _WIDEST_LOG2 = 2
 
 
-def waves(result: Source, region: str | None = None, ax: Panels = None) -> NDArray:
+def waves(result: ResultSource, region: str | None = None, ax: Panels = None) -> NDArray:
     """Each sample's fitted wave along a region, or the autosomes, in Ward's order.
 
     If the probes have a GC content, it is in a first panel.
@@ -72,7 +73,7 @@ def waves(result: Source, region: str | None = None, ax: Panels = None) -> NDArr
 
 
 def dendrogram(
-    result: Source, leave_out: str | Iterable[str] = (), ax: Panels = None, *, by: str | None = None
+    result: ResultSource, leave_out: str | Iterable[str] = (), ax: Panels = None, *, by: str | None = None
 ) -> NDArray:
     """Ward's clustering of the samples' autosomal log2 ratios, before and after correction.
 

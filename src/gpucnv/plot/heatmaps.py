@@ -8,21 +8,12 @@ from numpy.typing import NDArray
 from gpucnv.kernels.spread import mean, quantile
 from gpucnv.plot.colours import INK, copy_colours, diverging
 from gpucnv.plot.panels import SMALL, Panels, colour_bar, heading, panel, plain
-from gpucnv.plot.places import (
-    LEAST_NONCARRIERS,
-    Locus,
-    Source,
-    calls_on,
-    genotype_name,
-    has_calls,
-    is_locus,
-    opened,
-)
-from gpucnv.plot.thinning import evenly, passed_samples, share_note
+from gpucnv.plot.places import LEAST_NONCARRIERS, Locus, calls_on, genotype_name, has_calls, is_locus
+from gpucnv.plot.thinning import passed_samples, share_note
 from gpucnv.plot.tracks import bars
 from gpucnv.plot.views import BinMeans, View
-from gpucnv.store.arrays import read_array
-from gpucnv.store.result import Result
+from gpucnv.store.arrays import evenly, read_array
+from gpucnv.store.result import Result, ResultSource, opened
 
 MOST_SAMPLES, MOST_COLUMNS = 400, 500
 _MOST_NAMED = 30
@@ -30,7 +21,7 @@ _MOST_NAMED = 30
 _SHADES = -1.6, -0.7, 0.55, 1.1
 
 
-def heatmap(result: Source, locus_or_region: str, ax: Panels = None) -> Axes:
+def heatmap(result: ResultSource, locus_or_region: str, ax: Panels = None) -> Axes:
     """The corrected signal, with a column for each probe and a row for each sample that passed QC.
 
     Rows are sorted by the genotype at a locus, or in a region by each sample's longest call.

@@ -1,7 +1,7 @@
 """Each sample's level at a locus, against the copy numbers that were fitted."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,17 @@ from gpucnv.errors import GpucnvError
 from gpucnv.kernels.scales import response, to_working
 from gpucnv.kernels.spread import quantile, robust_sd
 from gpucnv.plot.colours import FAINT, copy_colours
-from gpucnv.plot.components import Curves, FittedMixture
 from gpucnv.plot.panels import Panels, dots, heading, key, legend, panel, plain
-from gpucnv.plot.places import LEAST_NONCARRIERS, Locus, Source, genotype_name, opened
-from gpucnv.plot.thinning import evenly, passed_samples, share_note
+from gpucnv.plot.places import LEAST_NONCARRIERS, Locus, genotype_name
+from gpucnv.plot.thinning import passed_samples, share_note
 from gpucnv.plot.tracks import bars
-from gpucnv.store.arrays import read_array, spans
+from gpucnv.store.arrays import evenly, read_array, spans
+from gpucnv.store.result import Result, ResultSource, opened
 from gpucnv.store.samples import counted
 from gpucnv.store.signal import StoredSignal
+
+if TYPE_CHECKING:
+    from gpucnv.plot.components import Curves, FittedMixture
 
 _MOST_PROBES, _MOST_BINS, _MOST_TICKS = 1000, 110, 300
 _LEAST_ALIKE, _MOST_ALIKE, _LEAST_SD = 10, 200, 0.005
@@ -32,7 +35,7 @@ _TALL = 300
 _DEPTH_RATIOS = np.array([0, 0.1, 0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 9])
 
 
-def histogram(result: Source, locus: str, ax: Panels = None) -> Axes:
+def histogram(result: ResultSource, locus: str, ax: Panels = None) -> Axes:
     """The mean corrected signal at a locus of each sample that passed QC, coloured by its copy number.
 
     If the run genotyped with mixtures, curves show the fitted components.
@@ -50,7 +53,7 @@ def histogram(result: Source, locus: str, ax: Panels = None) -> Axes:
     if people.empty:
         raise GpucnvError(f"No sample has any signal at {locus}. Choose a locus with probes.")
 
-    mixture = FittedMixture.of(result, at.row, depth)
+    mixture = _fitted_mixture(result, at.row, depth)
     levels = mixture.curves(1.0, len(probes)).level if mixture else None
     people["value"] = _against_expected(people, levels, depth)
     sd = _spread(people)
@@ -76,6 +79,15 @@ def histogram(result: Source, locus: str, ax: Panels = None) -> Axes:
     fit = "Curves: fitted mixture." if curves else "The run fitted no mixture."
     heading(ax, plain(at.name), used, fit, failed_note)
     return ax
+
+
+def _fitted_mixture(result: Result, row: int, depth: bool) -> "FittedMixture | None":
+    stored: Any = result.stored_group()
+    if "model/mixtures" not in stored:
+        return None
+    from gpucnv.plot.components import FittedMixture  # It imports JAX, which most plots do without.
+
+    return FittedMixture.of(stored["model"], row, depth)
 
 
 def _weights(stored: StoredSignal, probes: NDArray, typed: pd.DataFrame) -> NDArray:
@@ -122,7 +134,7 @@ def _bent(x: NDArray, slope: float) -> NDArray:
     return np.where(x < _KNEE, _KNEE + slope * (x - _KNEE), x)
 
 
-def _draw(ax: Axes, people: pd.DataFrame, sd: float, curves: Curves | None, squeeze: float) -> None:
+def _draw(ax: Axes, people: pd.DataFrame, sd: float, curves: "Curves | None", squeeze: float) -> None:
     """Bins look equally wide on an axis that is so squeezed."""
     drawn = _bent(np.append(people["value"], 0), 1 / squeeze)
     low, high = drawn.min() - 4 * sd, drawn.max() + 4 * sd

@@ -39,9 +39,8 @@ def panels(ax: Panels, size: tuple[float, float], shares: Sequence[float], acros
         else {"nrows": len(shares), "ncols": 1, "height_ratios": shares}
     )
     if ax is None:
-        from matplotlib import (
-            pyplot,
-        )  # It starts a backend, which those who bring their own axes may not want.
+        # It starts a backend, which those who bring their own axes may not want.
+        from matplotlib import pyplot
 
         grid = pyplot.figure(figsize=size, layout="constrained").add_gridspec(**shape)
         ax = grid.subplots(sharex=not across)

@@ -13,13 +13,11 @@ from gpucnv.genome.chromosomes import contig_kinds, match_names
 from gpucnv.genome.ploidy import Kind
 from gpucnv.plot.colours import copy_colours
 from gpucnv.plot.tracks import Track
-from gpucnv.store.arrays import PathLike
+from gpucnv.population.roster import sheet_column
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.result import Result
 from gpucnv.store.samples import counted, examples
 from gpucnv.store.signal import parse_region
-
-Source = Result | PathLike
 
 CALLED = (Kind.AUTOSOME, Kind.PAR, Kind.X, Kind.Y)
 _LEAST_FLANK = 20
@@ -53,10 +51,6 @@ def genotype_name(copies: int, ploidy: int) -> str:
     if copies < 0 or not ploidy:
         return "no genotype"
     return counted(copies, "copy", "copies") + ", haploid" * (ploidy == 1)
-
-
-def opened(result: Source) -> Result:
-    return result if isinstance(result, Result) else Result(result)
 
 
 def is_locus(result: Result, name: str | None) -> bool:
@@ -139,10 +133,6 @@ def _interval(result: Result, region: str, kinds: dict[str, Kind]) -> tuple[str,
 
 def sample_groups(samples: pd.DataFrame, by: str | None) -> pd.Series | None:
     """The column to colour by."""
-    if by is None:
-        return (
-            samples["population"] if "population" in samples and samples["population"].notna().any() else None
-        )
-    if by not in samples:
-        raise GpucnvError(f"The samples have no column {by!r}. Choose from {', '.join(map(str, samples))}.")
-    return samples[by]
+    if by is not None:
+        return sheet_column(samples, by, "grouping")
+    return samples["population"] if samples.filter(["population"]).notna().any(axis=None) else None

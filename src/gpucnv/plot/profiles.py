@@ -14,12 +14,12 @@ from gpucnv.genome.pedigree import find_families
 from gpucnv.kernels.spread import quantile
 from gpucnv.plot.colours import GAIN, INK, LOSS, MUTED, NEUTRAL, STATES
 from gpucnv.plot.panels import WIDE, Panels, dot_size, dots, heading, key, legend, panels, plain
-from gpucnv.plot.places import Source, calls_on, has_calls, opened
+from gpucnv.plot.places import calls_on, has_calls
 from gpucnv.plot.thinning import share_note
 from gpucnv.plot.tracks import bars
 from gpucnv.plot.views import BinMeans, View
 from gpucnv.store.arrays import read_array
-from gpucnv.store.result import Result
+from gpucnv.store.result import Result, ResultSource, opened
 from gpucnv.store.samples import counted
 
 MOST_PROBES = 30_000
@@ -42,7 +42,7 @@ class _Points(NamedTuple):
 
 
 def profile(
-    result: Source, sample: str, region: str | None = None, ax: Panels = None, *, wave: bool = True
+    result: ResultSource, sample: str, region: str | None = None, ax: Panels = None, *, wave: bool = True
 ) -> NDArray:
     """A sample along a region, or the genome, in up to three panels.
 
@@ -53,7 +53,7 @@ def profile(
 
 
 def trio(
-    result: Source, child: str, region: str | None = None, ax: Panels = None, *, wave: bool = True
+    result: ResultSource, child: str, region: str | None = None, ax: Panels = None, *, wave: bool = True
 ) -> NDArray:
     """The panels of `profile` for the father, the mother and the child. One parent is enough."""
     result = opened(result)

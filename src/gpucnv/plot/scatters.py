@@ -23,8 +23,8 @@ from gpucnv.plot.panels import (
     panels,
     plain,
 )
-from gpucnv.plot.places import Source, opened, sample_groups
-from gpucnv.store.result import Result
+from gpucnv.plot.places import sample_groups
+from gpucnv.store.result import Result, ResultSource, opened
 from gpucnv.store.samples import counted
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ _MOST_NAMED = 8
 _MEASURES = {"waviness": "Waviness (log2)", "calls": "Calls", "baf_drift": "BAF drift"}
 
 
-def qc(result: Source, ax: Panels = None) -> NDArray:
+def qc(result: ResultSource, ax: Panels = None) -> NDArray:
     """Waviness, the number of calls and any BAF drift, each against noise, with the limits of QC."""
     result = opened(result)
     samples, limits = _measured(result), result.record["summary"].get("qc_limits", {})
@@ -61,7 +61,7 @@ def qc(result: Source, ax: Panels = None) -> NDArray:
     return axes
 
 
-def sex(result: Source, ax: Panels = None) -> Axes:
+def sex(result: ResultSource, ax: Panels = None) -> Axes:
     """Each sample's level on X against that on Y, by the sex that the run used.
 
     A ring marks one that contradicts the sheet, or has an unusual karyotype.
@@ -94,7 +94,7 @@ def sex(result: Source, ax: Panels = None) -> Axes:
 
 
 def pca(
-    result_or_components: "Source | Components",
+    result_or_components: "ResultSource | Components",
     ax: Panels = None,
     *,
     components: tuple[int, int] = (1, 2),

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from gpucnv.plot.colours import GAIN, INK, LOSS, MUTED, STATES
 from gpucnv.plot.panels import SMALL, WIDE, Panels, heading, key, legend, panel, percent, plain
-from gpucnv.plot.places import Source, calls_on, opened, track_of_calls
-from gpucnv.plot.thinning import evenly, passed_samples, share_note, visible
+from gpucnv.plot.places import calls_on, track_of_calls
+from gpucnv.plot.thinning import passed_samples, share_note, visible
 from gpucnv.plot.tracks import bars
-from gpucnv.store.result import Result
+from gpucnv.store.arrays import evenly
+from gpucnv.store.result import Result, ResultSource, opened
 from gpucnv.store.samples import counted
 
 MOST_ROWS = 500
@@ -20,7 +21,7 @@ _MOST_NAMED = 40
 _NARROW = 1e-3
 
 
-def calls(result: Source, region: str | None, ax: Panels = None) -> Axes:
+def calls(result: ResultSource, region: str | None, ax: Panels = None) -> Axes:
     """A row of calls for each sample that has one and passed QC, under the loci. Marked calls are pale."""
     result = opened(result)
     track = track_of_calls(result, region)
@@ -68,7 +69,7 @@ def calls(result: Source, region: str | None, ax: Panels = None) -> Axes:
     return ax
 
 
-def frequency(result: Source, ax: Panels = None, *, region: str | None = None) -> Axes:
+def frequency(result: ResultSource, ax: Panels = None, *, region: str | None = None) -> Axes:
     """Each locus's carrier frequency among unrelated people: gains upward, and losses downward."""
     result = opened(result)
     track = track_of_calls(result, region)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gpucnv.errors import GpucnvError
 from gpucnv.plot.colours import INK
 from gpucnv.plot.panels import Panels, heading, key, legend, limit_line, panels, percent
-from gpucnv.plot.places import Source, opened
+from gpucnv.store.result import ResultSource, opened
 
 
 class _Sweep(NamedTuple):
@@ -38,7 +38,7 @@ _SHARES = {
 }
 
 
-def sweep(result: Source, ax: Panels = None, *, method: str | None = None) -> NDArray:
+def sweep(result: ResultSource, ax: Panels = None, *, method: str | None = None) -> NDArray:
     """A panel for each measure of a threshold sweep: three or, with a truth, five; and four for MGVD.
 
     `method` is "cover", "composite" or "mgvd", and by default the first of these that the run swept.

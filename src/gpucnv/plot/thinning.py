@@ -4,15 +4,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucnv.population.roster import Roster
 from gpucnv.store.samples import counted
 
 # Finer than any marker.
 _GRID = 1500, 500
-
-
-def evenly(items: NDArray, most: int) -> NDArray:
-    """All of them, or so many at even steps."""
-    return items if len(items) <= most else items[np.linspace(0, len(items) - 1, most).round().astype(int)]
 
 
 def visible(x: NDArray, y: NDArray) -> NDArray[np.bool_]:
@@ -28,10 +24,9 @@ def visible(x: NDArray, y: NDArray) -> NDArray[np.bool_]:
 
 def passed_samples(samples: pd.DataFrame) -> tuple[NDArray[np.intp], str]:
     """The columns of those that passed QC, or of all if none did; and a note of the others."""
-    passed = samples["passed"].to_numpy(bool)
-    if passed.all() or not passed.any():
-        return np.arange(len(passed)), ""
-    return np.flatnonzero(passed), f"Without {counted(int((~passed).sum()), 'sample')} that failed QC."
+    columns = np.flatnonzero(Roster.of(samples).shaping)
+    failed = len(samples) - len(columns)
+    return columns, f"Without {counted(failed, 'sample')} that failed QC." if failed else ""
 
 
 def share_note(drawn: int, total: int, things: str) -> str:

@@ -56,16 +56,17 @@ class Roster:
     @cached_property
     def populations(self) -> tuple[Integers, pd.Index]:
         """Each sample's population, and their names. Samples without one form a further one."""
-        codes, names = pd.factorize(self._column("population"), sort=True)
+        codes, names = _numbered(self.table, "population")
         return np.where(codes < 0, len(names), codes), names
 
     @cached_property
     def batches(self) -> Integers:
-        """Each sample's batch, or -1."""
-        return pd.factorize(self._column("batch"), sort=True)[0]
+        return number_batches(self.table)
 
-    def _column(self, name: str) -> pd.Series:
-        return self.table.reindex(columns=[name])[name]
+
+def number_batches(sheet: pd.DataFrame) -> Integers:
+    """Each sample's batch, or -1 if it has none."""
+    return _numbered(sheet, "batch")[0]
 
 
 def sheet_column(sheet: pd.DataFrame, name: str, role: str) -> pd.Series:
@@ -74,9 +75,14 @@ def sheet_column(sheet: pd.DataFrame, name: str, role: str) -> pd.Series:
     if found is None:
         raise GpucnvError(
             f"The {role} {name!r} is no column of the sample sheet, which has {examples(list(sheet), 20)}. "
-            "Choose one of those, or give a sheet that has it with --samples."
+            "Choose one of those, or add it to the sheet that --samples names."
         )
     return sheet[found]
+
+
+def _numbered(sheet: pd.DataFrame, name: str) -> tuple[Integers, pd.Index]:
+    """The codes and values of a column that the sheet may lack."""
+    return pd.factorize(sheet.reindex(columns=[name])[name], sort=True)
 
 
 def _find_controls(sheet: pd.DataFrame, rule: str | None) -> NDArray[np.bool_]:

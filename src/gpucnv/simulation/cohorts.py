@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpucnv.display import counted, summary_html
+from gpucnv.display import summary_html, tally
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.tsv import write_tsv
 from gpucnv.genome.ploidy import Kind
@@ -49,7 +49,7 @@ class Simulation:
 
     def _repr_html_(self) -> str:
         facts = {
-            "true CNVs": counted(Counter(self.truth["type"])),
+            "true CNVs": tally(Counter(self.truth["type"])),
             "folder": self.cohort.path.parent,
         }
         return summary_html(f"Simulation of {self.cohort.outline}", facts, {"The first CNVs": self.truth})

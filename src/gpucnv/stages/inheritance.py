@@ -66,9 +66,8 @@ def _by_calls(asked: pd.DataFrame, called: Called) -> tuple[NDArray[np.bool_], N
     n_contigs = called.calls["contig"].to_numpy().max(initial=0) + np.int64(1)
 
     def intervals(table: pd.DataFrame) -> tuple[Integers, Integers]:
-        return (table["sample"].to_numpy(int) * n_contigs + table["contig"].to_numpy(int)), table[
-            ["start", "end"]
-        ].to_numpy(int)
+        group = table["sample"].to_numpy(int) * n_contigs + table["contig"].to_numpy(int)
+        return group, table[["start", "end"]].to_numpy(int)
 
     (group, ends), (their_group, their_ends) = intervals(asked), intervals(theirs)
     i, j = overlapping_rows(ends, their_ends, group, their_group)
@@ -93,6 +92,5 @@ def _by_signal(asked: pd.DataFrame, called: Called, study: Study) -> NDArray:
     call, _, pieces = pieces_within(ends_of(calls), places)
     near = calls.iloc[call].assign(first=pieces[:, 0], stop=pieces[:, 1])
     scales = Scales.of(near, study, called.model.platform)
-    return scales.with_copies(asked[["sample", *ENDS, "direction"]].reset_index(drop=True))[
-        "ratio"
-    ].to_numpy()
+    weighed = scales.with_copies(asked[["sample", *ENDS, "direction"]].reset_index(drop=True))
+    return weighed["ratio"].to_numpy()

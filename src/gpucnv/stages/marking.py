@@ -68,9 +68,8 @@ class Marker:
 
 
 def _on_axis(table: pd.DataFrame) -> NDArray[np.int64]:
-    return table["contig"].to_numpy(np.int64)[:, None] * CONTIG_SPAN + table[["start", "end"]].to_numpy(
-        np.int64
-    )
+    origin = table["contig"].to_numpy(np.int64)[:, None] * CONTIG_SPAN
+    return origin + table[["start", "end"]].to_numpy(np.int64)
 
 
 def _with_marks(table: pd.DataFrame, marks: dict[str, NDArray[np.bool_]]) -> pd.DataFrame:
@@ -83,9 +82,8 @@ def _with_marks(table: pd.DataFrame, marks: dict[str, NDArray[np.bool_]]) -> pd.
 
     def spell(case: int) -> str:
         added = (reason for at, reason in enumerate(marks) if case >> at & 1)
-        return ";".join(dict.fromkeys([*earlier.categories[case >> len(marks)].split(";"), *added])).strip(
-            ";"
-        )
+        reasons = earlier.categories[case >> len(marks)].split(";")
+        return ";".join(dict.fromkeys([*reasons, *added])).strip(";")
 
     distinct, texts = pd.factorize(pd.Index(map(spell, cases), dtype=str))
     return table.assign(filter=labels(distinct[codes], texts))

@@ -41,12 +41,8 @@ def judge_sexes(signs: pd.DataFrame, passed: NDArray[np.bool_], known: pd.DataFr
     n = len(signs)
     if known is not None:
         signs, passed = pd.concat([signs, known], ignore_index=True), np.arange(n + len(known)) >= n
-    x, y, from_baf, declared = (
-        signs["x"].to_numpy(),
-        signs["y"].to_numpy(),
-        signs["from_baf"].to_numpy(),
-        signs["declared"].to_numpy(str),
-    )
+    x, y, from_baf = (signs[name].to_numpy() for name in ("x", "y", "from_baf"))
+    declared = signs["declared"].to_numpy(str)
     sex, from_signal = _infer_sex(x, y, from_baf, declared, passed, known is not None)
     checked = np.where(from_signal & (declared != ""), np.where(sex == declared, "ok", "mismatch"), "")
     unusual = _karyotypes(x, y, sex, passed)
@@ -114,10 +110,8 @@ def _infer_sex(
     else:
         # All are alike. An X level with the autosomes only says that they match the array's reference.
         level = quantile(x[passed])
-        male, weight = (
-            np.where(from_baf != 0, from_baf, np.isfinite(x) * (-level if abs(level) > _X_SHIFT else 0)),
-            0,
-        )
+        male = np.where(from_baf != 0, from_baf, np.isfinite(x) * (-level if abs(level) > _X_SHIFT else 0))
+        weight = 0
         sheet = np.where(np.isfinite(x) & (sheet.sum() != 0), np.sign(sheet.sum()), sheet)
     decided = np.where(male == 0, sheet, male + weight * sheet)
     return np.select([decided > 0, decided < 0], ["M", "F"], ""), male != 0

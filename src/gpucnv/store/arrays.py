@@ -44,6 +44,11 @@ def spans(length: int, step: int) -> list[slice]:
     return [slice(first, min(first + step, length)) for first in range(0, length, step)]
 
 
+def evenly(items: NDArray, most: int) -> NDArray:
+    """All of them, or so many at even steps."""
+    return items if len(items) <= most else items[np.linspace(0, len(items) - 1, most).round().astype(int)]
+
+
 def create_array(
     group: zarr.Group,
     name: str,

@@ -15,7 +15,7 @@ import pandas as pd
 import zarr
 from numpy.typing import ArrayLike, NDArray
 
-from gpucnv.display import counted, summary_html
+from gpucnv.display import summary_html, tally
 from gpucnv.genome.builds import pseudoautosomal
 from gpucnv.genome.chromosomes import SexChromosomes, contig_kinds
 from gpucnv.genome.ploidy import Kind
@@ -174,7 +174,7 @@ class Cohort(Probes):
         facts = {
             "chromosomes": examples([contig.name for contig in self.contigs], _CONTIGS_SHOWN),
             "build": self.build,
-            "probes dropped": counted(self.report["probes"]["dropped"]),
+            "probes dropped": tally(self.report["probes"]["dropped"]),
             "store": self.path,
         }
         tables = {"The first samples": self.samples}

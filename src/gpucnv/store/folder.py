@@ -93,7 +93,7 @@ def claim(path: Path, inputs: Iterable[Path] = (), caches: Path | None = None) -
         _move_into_place(path)
         if is_url(work):
             write_file(work / CACHE_MARKER, b"")
-        else:
+        else:  # Not `write_file`, whose partial file would pass for the user's after a kill.
             work.mkdir(parents=True, exist_ok=True)
             (work / CACHE_MARKER).touch()
         shutil.rmtree(folder.staged, ignore_errors=True)

@@ -101,9 +101,8 @@ def per_probe(step: Step, name: str, layout: Layout, *terms: int) -> zarr.Array:
 def weigh_replicates(cohort: Cohort, block: Block) -> NDArray:
     """The `ProbeModel.weight` of a block's probes."""
     stretch = block.layout.stretch(np.arange(block.with_halo.start, block.with_halo.stop))
-    return replicate_weights(stretch, block.read(cohort.start), block.read(cohort.end))[
-        HALO : HALO + block.height
-    ]
+    weights = replicate_weights(stretch, block.read(cohort.start), block.read(cohort.end))
+    return weights[HALO : HALO + block.height]
 
 
 class Norms(NamedTuple):
@@ -230,6 +229,12 @@ class Model:
         if self.mixtures is not None:
             save_array(self.mixtures, group, "mixtures", ("locus", "parameter"))
         group.update_attributes(facts)
+
+
+def open_platform(model: zarr.Group) -> Platform:
+    """From the group that `Model.save` wrote."""
+    parts: Any = model.attrs["platform"]
+    return Platform(**{name: np.array(part, np.float32) for name, part in parts.items()})
 
 
 def save_array(

@@ -13,7 +13,7 @@ from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.store.arrays import PathLike, open_array, read_array
 from gpucnv.store.cohort import Cohort, Region
-from gpucnv.store.model import Baseline, KnownLoci, Model, Norms, ProbeModel, save_array
+from gpucnv.store.model import Baseline, KnownLoci, Model, Norms, ProbeModel, open_platform, save_array
 from gpucnv.store.result import Result
 from gpucnv.store.rulers import Contig, Probes
 
@@ -68,9 +68,7 @@ class Reference:
                 Kind(kind): Baseline(**{name: read(f"{kind}_{name}") for name in arrays}, **numbers)
                 for kind, arrays, numbers in facts["baselines"]
             },
-            platform=Platform(
-                **{name: np.array(part, np.float32) for name, part in model.attrs["platform"].items()}
-            ),
+            platform=open_platform(model),
             loci=KnownLoci(
                 pd.DataFrame({name: read(f"locus_{name}") for name in facts["locus_columns"]}),
                 read_array(open_array(model, "mixtures")),

@@ -12,7 +12,7 @@ import pyarrow as pa
 import zarr
 from numpy.typing import NDArray
 
-from gpucnv.display import ROWS, counted, summary_html
+from gpucnv.display import ROWS, summary_html, tally
 from gpucnv.errors import GpucnvError
 from gpucnv.genome.departures import MISSING_GENOTYPE
 from gpucnv.store.arrays import (
@@ -153,10 +153,10 @@ class Result:
             loci = self.loci.filter(_OF_LOCI)
             tables = {"The commonest loci": loci.nlargest(ROWS, "carriers") if "carriers" in loci else loci}
         facts = {
-            "calls that pass": calls and counted(calls["passed"]),
-            "marked calls": calls and counted(calls["marked"]),
+            "calls that pass": calls and tally(calls["passed"]),
+            "marked calls": calls and tally(calls["marked"]),
             "samples": f"{samples['passed']:,} of {len(self._names['sample']):,} passed QC",
-            "failed": counted(samples["failed"]),
+            "failed": tally(samples["failed"]),
             "methods": ", ".join(parameters[step]["method"] for step in _STEPS if parameters.get(step)),
             "paper": parameters["paper"],
             "folder": self.path,
@@ -205,6 +205,13 @@ class Result:
                 f"Use names from the {axis} column, such as {examples(known[:3].tolist())}."
             )
         return positions
+
+
+ResultSource = Result | PathLike
+
+
+def opened(result: ResultSource) -> Result:
+    return result if isinstance(result, Result) else Result(result)
 
 
 def start_result(folder: Path) -> zarr.Group:

@@ -8,10 +8,11 @@ import zarr
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.genome.intervals import expand_ranges
 from gpucnv.genome.ploidy import Kind
 from gpucnv.kernels.scales import ROOT, working_signal
 from gpucnv.kernels.spread import mean, quantile
-from gpucnv.store.arrays import read_array, read_rows
+from gpucnv.store.arrays import evenly, read_array, read_rows
 from gpucnv.store.blocks import Arrays, Runner, in_threads
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.layout import Layout
@@ -22,6 +23,7 @@ NO_READS = ROOT * (_LEAST_DEPTH**0.5 - 1)
 # Whole runs of neighbours, since waves show only there.
 RUN = 256
 _RUNS = {Kind.AUTOSOME: 32, Kind.X: 8, Kind.Y: 4, Kind.PAR: 4}
+MOST_SKETCHED = RUN * sum(_RUNS.values())
 
 
 class Sketch:
@@ -121,8 +123,7 @@ def _copy(cohort: Cohort, rows: dict[Kind, NDArray], columns: slice) -> Arrays:
 def _spread_rows(cohort: Cohort, kind: Kind) -> NDArray[np.int64]:
     regions = [region for region in cohort.regions if region.kind == kind]
     runs = [(row, min(row + RUN, stop)) for first, stop, _ in regions for row in range(first, stop, RUN)]
-    chosen = np.linspace(0, len(runs) - 1, min(len(runs), _RUNS[kind])).round().astype(int)
-    rows = np.concatenate([np.empty(0, np.int64), *(np.arange(*runs[index]) for index in chosen)])
+    rows = expand_ranges(*evenly(np.array(runs, np.int64).reshape(-1, 2), _RUNS[kind]).T)[1]
     # Replicates share their noise, so the step from one to the next would understate it.
     places = [read_array(cohort.start, rows), read_array(cohort.end, rows), rows - np.arange(len(rows))]
     return rows[np.diff(places, prepend=-1).any(axis=0)]

@@ -31,8 +31,7 @@ class Bayes(Stepwise, PublishedCaller):
 
         called, windows = self.grade(found.table("calls"), ratios, study), found.table("windows")
         calls, unsettled = called.calls, windows[~windows["converged"]]
-        doubted = overlapping_rows(ends_of(calls), ends_of(unsettled), calls["sample"], unsettled["sample"])[
-            0
-        ]
+        ends = ends_of(calls), ends_of(unsettled)
+        doubted, _ = overlapping_rows(*ends, calls["sample"], unsettled["sample"])
         calls = calls.assign(converged=~np.isin(np.arange(len(calls)), doubted))
         return replace(called, calls=calls, tables={"bayes.windows": study.by_sample(windows).round(3)})

@@ -64,10 +64,8 @@ class Segmenter:
         groups = self.sampler.groups(len(frames.first), method.window, method.max_events)
         windows = pd.concat([self._sample(series, *take((frames, chosen), some), sign) for some in groups])
         first, stop = runs(sign)
-        calls, total = (
-            series.table(first, stop),
-            np.add.reduceat(series.flat, np.c_[first, stop].ravel())[::2],
-        )
+        calls = series.table(first, stop)
+        total = np.add.reduceat(series.flat, np.c_[first, stop].ravel())[::2]
         score = np.abs(total) / np.sqrt(stop - first) / self.noise[calls["sample"]]
         return {"calls": calls.assign(direction=sign[first].astype(int), score=score), "windows": windows}
 
@@ -79,10 +77,8 @@ class Segmenter:
     def _windows(
         self, series: SampleSeries, frames: Frames, events: int, width: tuple[int, int]
     ) -> tuple[Windows, NDArray]:
-        noise, limits = (
-            self.noise[series.sample[frames.series]],
-            make_limits(frames.rows, events, width=width),
-        )
+        noise = self.noise[series.sample[frames.series]]
+        limits = make_limits(frames.rows, events, width=width)
         return self.sampler.model.windows(
             frames.values(series.flat, self.method.window), noise, limits
         ), noise

@@ -49,10 +49,8 @@ class CBS(PublishedCaller):
     least_shift: float | None = parameter(0.15, 0.01, paper=None)
 
     def call(self, study: Study) -> Called:
-        ratios, step = (
-            Ratios.of(study.correction, study.runner),
-            study.runner.step("Segmenting", study.correction.step, self),
-        )
+        ratios = Ratios.of(study.correction, study.runner)
+        step = study.runner.step("Segmenting", study.correction.step, self)
         centre, raw_sd, sd = ratios.per_sample(self._measure)
         work = partial(self._segment_strip, ratios, raw_sd, sd)
         segments = study.runner.map_blocks(work, make_strips(study.correction.layout), step).table("segments")

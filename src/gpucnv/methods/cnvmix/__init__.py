@@ -78,10 +78,8 @@ class CNVmix(PublishedCaller):
     by_carriers: bool = parameter(True, paper=False)
 
     def call(self, study: Study) -> Called:
-        layout, source = (
-            study.correction.layout,
-            measure_clones(Ratios.uncentred(study.correction, study.runner), self.rescale),
-        )
+        layout = study.correction.layout
+        source = measure_clones(Ratios.uncentred(study.correction, study.runner), self.rescale)
         step = study.runner.step("Fitting mixtures", study.correction.step, self)
         capacity = max(2 * layout.kernel_values // (1 << (layout.n_samples - 1).bit_length()), 16)
         blocks = spans(layout.n_probes, capacity * (4 if self.screen else 1))
@@ -120,21 +118,17 @@ class CNVmix(PublishedCaller):
         trusted = values[:, passed]
         n, (low, high) = (~np.isnan(trusted)).sum(axis=1), quantile(trusted, [0.05, 0.95], axis=1)
         variance = mean((trusted - mean(trusted, axis=1)[:, None]) ** 2, axis=1) * n / np.maximum(n - 1, 1)
-        spreads = pd.DataFrame(
-            {"row": np.arange(rows.start, rows.stop), "sd": np.sqrt(variance), "spread": high - low}
-        )
+        spreads = {"sd": np.sqrt(variance), "spread": high - low}
         chosen = chosen[n[chosen] >= self.least_samples]
-        parts = [
-            self._fit(values[chosen[part]], source, capacity)
-            for part in spans(len(chosen), capacity) or [slice(0)]
-        ]
-        tables, signs = zip(*parts, strict=True)
-        clones = pd.concat(
-            [spreads.iloc[chosen].reset_index(drop=True), pd.concat(tables, ignore_index=True)], axis=1
+        parts = spans(len(chosen), capacity) or [slice(0)]
+        fits = (self._fit(values[chosen[part]], source, capacity) for part in parts)
+        tables, signs = zip(*fits, strict=True)
+        clones = pd.concat(list(tables)).assign(
+            row=rows.start + chosen, **{name: each[chosen] for name, each in spreads.items()}
         )
         beyond = np.where(np.abs(values[chosen]) > (self.complex_shift or np.inf), np.sign(values[chosen]), 0)
         return {
-            **{name: spreads[name].to_numpy(np.float32) for name in ("sd", "spread")},
+            **{name: each.astype(np.float32) for name, each in spreads.items()},
             "clones": clones,
             "signs": np.concatenate(signs),
             "beyond": beyond.astype(np.int8),

@@ -49,10 +49,8 @@ def paper_matrix(clones: pd.DataFrame, cells: pd.DataFrame, fitted: Outputs, stu
     for some, signs in signs_by_block(clones, fitted):
         missing[:, some] = signs.T == MISSING
     columns = map(pd.arrays.IntegerArray, codes, missing)
-    place, matrix = (
-        _named(clones, study),
-        pd.DataFrame(dict(zip(study.cohort.samples["sample"], columns, strict=True))),
-    )
+    place = _named(clones, study)
+    matrix = pd.DataFrame(dict(zip(study.cohort.samples["sample"], columns, strict=True)))
     while place.columns.intersection(matrix.columns).size:  # A sample may be named "start".
         place = place.add_prefix("clone_")
     return pd.concat([place, matrix], axis=1)

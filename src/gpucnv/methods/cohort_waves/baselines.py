@@ -73,10 +73,8 @@ def _panel_baseline(sketch: Sketch, panel: NDArray, factors: int) -> Baseline:
 
 
 def _with_all_samples(sketch: Sketch, panel: NDArray, baseline: Baseline) -> Baseline:
-    fit, size = (
-        _fit_sketch(sketch, sketch.main, panel, baseline),
-        np.sqrt((baseline.terms[panel] ** 2).mean(axis=0)),
-    )
+    fit = _fit_sketch(sketch, sketch.main, panel, baseline)
+    size = np.sqrt((baseline.terms[panel] ** 2).mean(axis=0))
     centre, terms = measure_scores(sketch, fit, size, quantile(baseline.noise))
     # The loadings were shrunk, so scores measured with them come out stretched.
     terms *= size / np.maximum(np.sqrt((terms[panel] ** 2).mean(axis=0)), 1e-9)
@@ -118,18 +116,23 @@ def target_levels(sketch: Sketch, fit: ProbeFit, terms: NDArray) -> NDArray:
 
 def _sex_baseline(sketch: Sketch, kind: Kind, panel: NDArray, sex: NDArray, main: Baseline) -> Baseline:
     ploidy, level = expected_ploidy(kind, sex), np.zeros(len(sex))
-    noise = np.where(ploidy > 0, main.noise, np.nan)
-    fitted = panel[np.isfinite(noise[panel])]
+    fitted = panel[(np.isfinite(main.noise) & (ploidy > 0))[panel]]
     if kind != Kind.PAR:
         level = own_levels(sketch, kind, main)
         level = without_aneuploidy(level, ploidy, level[fitted], ploidy[fitted])
-    x_level, terms, prior_sd = x_levels(kind, level, sex), main.terms.copy(), main.prior_sd.copy()
-    terms[:, X_TERM] = np.nan_to_num(x_level - mean(x_level[fitted]))
+    x_level, prior_sd = x_levels(kind, level, sex), main.prior_sd.copy()
     prior_sd[X_TERM] = _X_RESPONSE_SD
-    centre = (main.centre + level).astype(np.float32)
-    baseline = replace(main, ploidy=ploidy, centre=centre, terms=terms, noise=noise, prior_sd=prior_sd)
+    baseline = at_level(main, ploidy, level, x_level - mean(x_level[fitted]), prior_sd)
     baseline = _with_offset_prior(sketch, kind, fitted, baseline)
     return with_sex_spreads(sketch, kind, _fit_sketch(sketch, kind, panel, baseline), baseline)
+
+
+def at_level(main: Baseline, ploidy: NDArray, level: NDArray, x_term: NDArray, prior_sd: NDArray) -> Baseline:
+    """The autosomes' baseline, moved to each sample's `level` on a sex chromosome."""
+    terms = main.terms.copy()
+    terms[:, X_TERM] = np.nan_to_num(x_term)
+    centre, noise = (main.centre + level).astype(np.float32), np.where(ploidy > 0, main.noise, np.nan)
+    return replace(main, ploidy=ploidy, centre=centre, terms=terms, noise=noise, prior_sd=prior_sd)
 
 
 def with_sex_spreads(sketch: Sketch, kind: Kind, fit: ProbeFit, baseline: Baseline) -> Baseline:

@@ -22,11 +22,9 @@ def start_correction(step: Step, sketch: Sketch, samples: Samples, probes: Probe
     """With the arrays that a `Corrector` fills."""
     layout, size = sketch.layout, sketch.layout.bin_probes
     log2 = step.array("log2", sketch.cohort.signal.shape, ("probe", "sample"), np.float32, layout.chunks)
-    shape, chunks = (
-        (-(-layout.n_probes // size), layout.n_samples),
-        (layout.blocks()[0].height, layout.chunks[1]),
-    )
-    bins = step.array("bins", shape, ("bin", "sample"), np.float32, (-(-chunks[0] // size), chunks[1]))
+    shape = -(-layout.n_probes // size), layout.n_samples
+    chunks = -(-layout.blocks()[0].height // size), layout.chunks[1]
+    bins = step.array("bins", shape, ("bin", "sample"), np.float32, chunks)
     fit = samples.passed, samples.baselines, probes
     return Correction(step, layout, sketch.depth, sketch.library, *fit, log2, has_offsets=True, bins=bins)
 
@@ -95,10 +93,8 @@ class Corrector:
 
     def _stored_fits(self, block: Block, tiles: list[Tile]) -> list[ProbeFit]:
         stored = self.correction.probes
-        coefficients, noise = (
-            np.nan_to_num(block.read(stored.coefficients, slice(None), TERMS)),
-            block.read(stored.noise),
-        )
+        coefficients = np.nan_to_num(block.read(stored.coefficients, slice(None), TERMS))
+        noise = block.read(stored.noise)
         return [(coefficients[tile.view], tile.cut(noise)) for tile in tiles]
 
     def _apply(self, tile: Tile, fit: ProbeFit, centred: jax.Array, columns: slice) -> list[NDArray]:

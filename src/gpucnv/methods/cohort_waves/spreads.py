@@ -44,9 +44,8 @@ def _spreads(probe_noise: NDArray, residual: NDArray) -> NDArray:
         means = run_means(z / probe_noise[:, None], run) / precision
         from_noise = step_variance * quantile(1 / precision) / min(run, len(z))
         restless = robust_sd(means[lag:] - means[:-lag]) ** 2 / 2 - from_noise
-        return np.fmax(np.minimum(robust_sd(means) ** 2 - from_noise, restless / _LEAST_RESTLESSNESS), 0) * (
-            len(means) >= _LEAST_RUNS
-        )
+        shared = np.minimum(robust_sd(means) ** 2 - from_noise, restless / _LEAST_RESTLESSNESS)
+        return np.fmax(shared, 0) * (len(means) >= _LEAST_RUNS)
 
     wave_variance = shared_variance(_LONG_RUN, int(np.clip(len(z) // (16 * _LONG_RUN), 1, 4)))
     drift_variance = np.fmax(shared_variance(_SHORT_RUN, 2) - _WAVE_REMOVED * wave_variance, 0)

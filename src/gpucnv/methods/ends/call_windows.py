@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import expand_ranges, overlapping_rows
 from gpucnv.methods.bayes.scale import EvenScale
-from gpucnv.methods.ends.readings import CarrierReader, near
+from gpucnv.methods.ends.readings import CarrierReader
 from gpucnv.methods.ends.surroundings import Surroundings
-from gpucnv.methods.steps import ends_of
+from gpucnv.methods.steps import ends_of, near
 
 # Between its two ends, so many evenly spread probes speak for a long call.
 _MIDDLE_PROBES = 512

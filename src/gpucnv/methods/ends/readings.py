@@ -15,7 +15,7 @@ from gpucnv.kernels.regression import fit_rows
 from gpucnv.kernels.scales import response, to_working
 from gpucnv.kernels.spread import quantile
 from gpucnv.methods.cohort_waves.probes import PANEL, choose_panel
-from gpucnv.methods.steps import ENDS, ends_of
+from gpucnv.methods.steps import ENDS, ends_of, near
 from gpucnv.store.arrays import read_rows
 from gpucnv.store.blocks import in_batches
 from gpucnv.store.cohort import Cohort
@@ -123,11 +123,6 @@ def in_groups(intervals: pd.DataFrame, cells: NDArray, most: int, layout: Layout
     block = intervals["first"].to_numpy() // layout.blocks()[0].height
     part = pd.Series(cells).groupby(block).cumsum().to_numpy() // most
     return [intervals.index[each] for each in intervals.groupby([block, part]).indices.values()]
-
-
-def near(table: pd.DataFrame, low: Integers, high: Integers) -> pd.DataFrame:
-    """The ``first stop`` that reach into the span of these windows."""
-    return table[(table["first"] < high.max()) & (table["stop"] > low.min())]
 
 
 def _with_free_offset(baseline: Baseline) -> Baseline:

@@ -51,8 +51,7 @@ class Refine(EventModel):
         """The same rows with the columns `REFINED`, which are missing where a call has no signal."""
         assert called.model
         calls, correction = called.calls, called.model.correction
-        solid = calls[(calls["direction"] != 0) & (calls["stop"] > calls["first"])]
-        solid = solid[["sample", *ENDS, "direction", "cn"]].astype(np.int64)
+        solid = called.on_probes()[["sample", *ENDS, "direction", "cn"]].astype(np.int64)
         found = self._intervals(solid, correction, study) if len(solid) else pd.DataFrame()
         found = found.reindex(index=calls.index, columns=list(REFINED)).astype(REFINED)
         # The chains that made a call must have converged too.

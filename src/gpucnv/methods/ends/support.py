@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import Integers, expand_ranges, overlapping_rows
 from gpucnv.kernels.likelihood import MAX_COPIES, Platform, log_ratio
-from gpucnv.methods.ends.readings import CarrierReader, Readings, near
+from gpucnv.methods.ends.readings import CarrierReader, Readings
 from gpucnv.methods.ends.surroundings import Surroundings
-from gpucnv.methods.steps import ENDS, ends_of
+from gpucnv.methods.steps import ENDS, ends_of, near
 from gpucnv.store.blocks import in_batches, take
 
 _BATCH = 1 << 14

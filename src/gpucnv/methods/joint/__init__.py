@@ -8,7 +8,6 @@ import numpy as np
 
 from gpucnv.methods.alleles import with_alleles
 from gpucnv.methods.cohort_waves import with_offsets
-from gpucnv.methods.joint.batches import number_batches
 from gpucnv.methods.joint.candidates import are_like, choose_candidates, join_pieces, other_events
 from gpucnv.methods.joint.concluding import conclude
 from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables
@@ -18,6 +17,7 @@ from gpucnv.methods.joint.selection import select_calls, without_outvoted, witho
 from gpucnv.methods.joint.setting import Settings
 from gpucnv.methods.steps import Called, Caller, Study
 from gpucnv.methods.weighing import weigh_calls
+from gpucnv.population.roster import number_batches
 from gpucnv.store.model import Model
 
 
@@ -42,12 +42,8 @@ class Joint(Caller):
     def call(self, study: Study) -> Called:
         study = with_offsets(study)
         study = with_alleles(study) if self.baf else study
-        cohort, correction, runner, layout = (
-            study.cohort,
-            study.correction,
-            study.runner,
-            study.correction.layout,
-        )
+        cohort, correction, runner = study.cohort, study.correction, study.runner
+        layout = correction.layout
         scanner = calibrate_scanner(correction, runner)
         platform = scanner.platform
 

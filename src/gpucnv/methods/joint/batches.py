@@ -7,11 +7,6 @@ from numpy.typing import NDArray
 _LEAST_BATCH = 8
 
 
-def number_batches(sheet: pd.DataFrame) -> NDArray[np.int64]:
-    """Each sample's batch, or -1 if it has none."""
-    return pd.factorize(sheet["batch"], sort=True)[0] if "batch" in sheet else np.full(len(sheet), -1)
-
-
 def large_batches(batch: NDArray[np.int64]) -> NDArray[np.int64]:
     """Numbered anew, without those too small to tell from a family's CNV."""
     is_large = (batch >= 0) & (np.bincount(batch + 1)[batch + 1] >= _LEAST_BATCH)

@@ -12,6 +12,7 @@ from gpucnv.genome.intervals import overlapping_rows
 from gpucnv.kernels.likelihood import Platform
 from gpucnv.methods.joint.scanning import CLEAR_SCORE, EXTREME
 from gpucnv.methods.joint.windows import END_REACH
+from gpucnv.methods.steps import ends_of, near
 from gpucnv.population.neighbours import shared_length
 from gpucnv.store.layout import Layout
 
@@ -86,9 +87,8 @@ def other_events(ends: NDArray[np.int64], segments: pd.DataFrame) -> Others:
 
 def _other_events(every: NDArray[np.int64], clear: pd.DataFrame, numbers: NDArray[np.int64]) -> pd.DataFrame:
     candidates = every[numbers]
-    low, high = candidates[:, 0].min(initial=every.max(initial=0)), candidates[:, 1].max(initial=0)
-    clear = clear[(clear["first"] < high) & (clear["stop"] > low)]
-    ends = clear[["first", "stop"]].to_numpy()
+    clear = near(clear, *candidates.T)
+    ends = ends_of(clear)
     candidate, segment = overlapping_rows(candidates, ends)
     (first, stop), (own_first, own_stop) = candidates[candidate].T, ends[segment].T
     shared = np.minimum(stop, own_stop) - np.maximum(first, own_first)

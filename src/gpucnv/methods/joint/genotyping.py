@@ -82,8 +82,7 @@ class Genotyper(Genotyping):
             level = fit.mixture.centre - first_offset
             windows, eligible, fit, level = take((windows, eligible, fit, level), _promising(fit, eligible))
             windows = move_ends(windows, level, fit, setting)
-            distinct = np.sort(np.unique(np.column_stack(windows.ends()), axis=0, return_index=True)[1])
-            windows, eligible, fit = take((windows, eligible, fit), distinct)
+            windows, eligible, fit = take((windows, eligible, fit), windows.distinct())
 
         refitted = refit_probes(windows, fit, eligible, setting)
         summaries = summarise(refitted, eligible, setting)
@@ -112,10 +111,8 @@ def genotyped_tables(genotyped: Outputs, correction: Correction) -> tuple[pd.Dat
 
 def _eligible(other: pd.DataFrame, windows: Windows, setting: Setting) -> NDArray[np.bool_]:
     """(candidates, samples) who is genotyped. BAF may show that a gain goes on beyond its signal."""
-    eligible, listed = (
-        np.tile(np.isfinite(setting.noise), (len(windows.candidate), 1)),
-        other["candidate"].to_numpy(),
-    )
+    eligible = np.tile(np.isfinite(setting.noise), (len(windows.candidate), 1))
+    listed = other["candidate"].to_numpy()
     candidate, row = expand_ranges(
         *(listed.searchsorted(windows.candidate, side) for side in ("left", "right"))
     )  # type: ignore[call-overload]

@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpucnv.genome.departures import MISSING_GENOTYPE
 from gpucnv.methods.joint.assembly import gather
-from gpucnv.methods.joint.batches import number_batches
 from gpucnv.methods.joint.genotyping import Genotyper, genotyped_tables
 from gpucnv.methods.joint.groups import make_tasks
 from gpucnv.methods.joint.matrix import write_genotypes
 from gpucnv.methods.joint.pilot import calibrate_scanner
 from gpucnv.methods.joint.setting import Settings
 from gpucnv.methods.steps import Genotyped, Study
+from gpucnv.population.roster import number_batches
 from gpucnv.store.model import Model
 
 
@@ -34,6 +35,8 @@ def genotype_given(ends: NDArray[np.int64], elsewhere: pd.DataFrame, study: Stud
     tasks = make_tasks(ends, np.zeros(len(ends), bool), others, scanner, study)
     genotyped = runner.map_blocks(Genotyper(settings, others, given=True), tasks, step)
     loci, carriers = genotyped_tables(genotyped, correction)
-    loci, no_verdicts = loci.sort_values("candidate").assign(empty=empty), carriers[:0].assign(quality=0.0)
-    genotypes = write_genotypes(loci, no_verdicts, genotyped, scanner, runner, step)
-    return Genotyped(*genotypes, Model(correction, scanner.platform, gather(genotyped, "mixtures", loci)))
+    loci, no_verdicts = loci.sort_values("candidate"), carriers[:0].assign(quality=0.0)
+    copies, quality = write_genotypes(loci, no_verdicts, genotyped, scanner, runner, step)
+    copies.oindex[np.flatnonzero(empty)] = MISSING_GENOTYPE
+    model = Model(correction, scanner.platform, gather(genotyped, "mixtures", loci))
+    return Genotyped(copies, quality, model)

@@ -51,11 +51,9 @@ def make_tasks(
     There is always one, if only to give the tables their columns.
     """
     layout, everyone = study.correction.layout, np.arange(study.cohort.n_samples)
-    order, region, companies = (
-        first + np.argsort(ends[first:, 0], kind="stable"),
-        layout.region(ends[:, 0]),
-        [],
-    )
+    order = first + np.argsort(ends[first:, 0], kind="stable")
+    region = layout.region(ends[:, 0])
+    companies = []
     if layout.n_samples > LARGE_COHORT and may_be_rare[order].any():
         companies = list(_companies(ends, order[may_be_rare[order]], others, scanner, study))
     rest = order[~np.isin(order, np.concatenate([[], *(some for some, _ in companies)]))]

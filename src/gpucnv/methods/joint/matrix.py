@@ -60,8 +60,6 @@ def _write(
     # A genotype is no surer than its call, and one that was overruled is a toss-up.
     limit = np.where(copies[cell] == here["cn"], here["quality"].round(), _TOSS_UP)
     copies[cell], quality[cell] = here["cn"], np.minimum(quality[cell], limit)
-    if "empty" in loci:
-        copies[loci["empty"]] = MISSING_GENOTYPE
     arrays[0][rows], arrays[1][rows] = copies, quality
     return {}
 

@@ -73,9 +73,8 @@ def _observe(scanner: Scanner, block: Block) -> Arrays:
         offsets = np.nancumsum(scanner.correction.probes.offsets(block))
         first, stop = (offsets[segments[end] - block.with_halo.start - 1] for end in ("first", "stop"))
         segments["total"] += stop - first
-    evidence = [np.empty((2, 2, len(WIDTHS), 0))] + [
-        each.sums.evidence[..., each.tile.own][..., ::4] for each in totals
-    ]
+    evidence = [np.empty((2, 2, len(WIDTHS), 0))]
+    evidence += [each.sums.evidence[..., each.tile.own][..., ::4] for each in totals]
     return {"segments": segments, "histogram": histogram, "evidence": np.concatenate(evidence, axis=-1)}
 
 

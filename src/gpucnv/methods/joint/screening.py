@@ -32,10 +32,8 @@ def find_suspects(
     are suspects but do not count as carriers.
     """
     step = runner.step("Screening", scanner.correction.step, scanner.platform, ends, screened)
-    work, parts = (
-        partial(_suspects, ends, screened, others, scanner),
-        _parts(ends[screened], scanner.correction.layout),
-    )
+    work = partial(_suspects, ends, screened, others, scanner)
+    parts = _parts(ends[screened], scanner.correction.layout)
     suspects = runner.map_blocks(work, parts, step).table("suspects")
     carriers = np.bincount(suspects["candidate"][suspects["carrier"]], minlength=len(screened))
     return suspects.sort_values(_CELL), carriers

@@ -68,9 +68,20 @@ class Settings:
         design = baseline.design(samples, passed)
         others = np.delete(baseline.ploidy * (correction.passed & np.isfinite(baseline.noise)), samples)
         unseen = np.bincount(others, minlength=3)[1:].astype(np.float32)
-        spreads = (pad(each[samples], width) for each in (baseline.noise, baseline.drift, baseline.waviness))
         signs = (sex == "M").astype(int) - (sex == "F")
-        labels = (pad(each, width, fill=0) for each in (baseline.ploidy[samples], passed, signs))
-        batch = pad(large_batches(self.batch[samples]), width, fill=-1)
-        fixed = self.platform, correction.depth, baseline, samples, unseen, design, leverage(design)
-        return Setting(*fixed, *spreads, *labels, batch)  # type: ignore[call-arg]
+        return Setting(
+            platform=self.platform,
+            depth=correction.depth,
+            baseline=baseline,
+            samples=samples,
+            unseen=unseen,
+            design=design,
+            leverage=leverage(design),
+            noise=pad(baseline.noise[samples], width),
+            drift=pad(baseline.drift[samples], width),
+            waviness=pad(baseline.waviness[samples], width),
+            ploidy=pad(baseline.ploidy[samples], width, fill=0),
+            passed=pad(passed, width, fill=0),
+            sex=pad(signs, width, fill=0),
+            batch=pad(large_batches(self.batch[samples]), width, fill=-1),
+        )

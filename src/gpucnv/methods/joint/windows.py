@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import zarr
 from numpy.typing import NDArray
 
@@ -65,6 +66,10 @@ class Windows(NamedTuple):
     def ends(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         first = np.where(self.inside, self.row, np.iinfo(np.int64).max).min(axis=1)
         return first, np.where(self.inside, self.row, 0).max(axis=1) + 1
+
+    def distinct(self) -> NDArray[np.bool_]:
+        """Which candidates are the first to have their ends."""
+        return ~pd.MultiIndex.from_arrays(self.ends()).duplicated()
 
     def places(self) -> NDArray:
         """How many rows each candidate has, counting replicates once."""

@@ -31,9 +31,8 @@ class Evidence:
         for columns in block.layout.sample_tiles():
             values = self.ratios.read_block(block, columns)
             for tile in block.tiles():
-                sums[..., block.within(tile.rows)] += self._sums(tile, tile.cut(values), columns)[
-                    ..., tile.own
-                ]
+                of_tile = self._sums(tile, tile.cut(values), columns)
+                sums[..., block.within(tile.rows)] += of_tile[..., tile.own]
         return {"evidence": sums if self.disjoint else compare_columns(sums)}
 
     def _sums(self, tile: Tile, values: NDArray, columns: slice) -> NDArray:

@@ -52,9 +52,8 @@ class Mosaics:
         extreme = calls.drop(single.index)
         event, call = meetings(events, extreme)
         explained = np.bincount(event, _shared(events, event, extreme, call), len(events))
-        events = events[
-            (2 * explained < lengths_of(events)) & ~_is_common(events, calls, study.correction.passed)
-        ]
+        is_common = _is_common(events, calls, study.correction.passed)
+        events = events[(2 * explained < lengths_of(events)) & ~is_common]
         events, neutral = estimate_fractions(events, study, platform)
         events = _without_echoes(events[~_is_smeared(events, short)], study)
         noise = study.correction.main.noise[neutral["sample"]]
@@ -109,10 +108,8 @@ class Mosaics:
         """The pairs of an event and a call that is all or part of it. A short CNV on top of it is no part."""
         event, call = meetings(self.table, calls)
         own, theirs = self.table.iloc[event], calls.iloc[call]
-        shared, apart = (
-            _shared(self.table, event, calls, call),
-            own["log2"].to_numpy() - theirs["log2"].to_numpy(),
-        )
+        shared = _shared(self.table, event, calls, call)
+        apart = own["log2"].to_numpy() - theirs["log2"].to_numpy()
         is_alike = (np.abs(apart) < _SAME_LEVEL * own["step"].abs().to_numpy()) | (
             4 * shared > lengths_of(own)
         )

@@ -90,9 +90,8 @@ class SpanningRegions(Regions, ABC):
             pd.DataFrame(distinct, columns=ENDS).groupby(label[place]).agg({"first": "min", "stop": "max"})
         )
         # Any other call, such as a failed sample's, goes with the shaping call that is most like it.
-        label[~used] = np.append(label[used], -1)[
-            closest_regions(in_bases[~used], in_bases[used], self.similarity)
-        ]
+        closest = closest_regions(in_bases[~used], in_bases[used], self.similarity)
+        label[~used] = np.append(label[used], -1)[closest]
 
         spans = spans.drop(index=-1, errors="ignore").reset_index(drop=True)
         names = place_names(ruler.locate(pd.DataFrame(regions, columns=ENDS)))

@@ -9,6 +9,7 @@ from gpucnv.genome.ploidy import Kind, expected_ploidy
 from gpucnv.kernels.spread import mean, quantile
 from gpucnv.methods.cohort_waves.baselines import (
     ProbeFit,
+    at_level,
     measure_scores,
     measure_spreads,
     own_levels,
@@ -56,7 +57,7 @@ def _sex_baseline(
     sketch: Sketch, kind: Kind, reference: Reference, fit: ProbeFit, sex: NDArray, main: Baseline
 ) -> Baseline:
     peers, ploidy = reference.peers[kind], expected_ploidy(kind, sex)
-    level, terms, called = np.zeros(len(sex)), main.terms.copy(), peers.ploidy > 0
+    level, called = np.zeros(len(sex)), peers.ploidy > 0
     peer_level = peers.centre - reference.peers[sketch.main].centre
     if kind != Kind.PAR:
         level = without_aneuploidy(
@@ -64,7 +65,5 @@ def _sex_baseline(
         )
     peer_sex = reference.norms.sexes["declared"].to_numpy(str)
     usual = mean((x_levels(kind, peer_level, peer_sex) - peers.terms[:, X_TERM])[called])
-    terms[:, X_TERM] = np.nan_to_num(x_levels(kind, level, sex) - usual)
-    centre, noise = (main.centre + level).astype(np.float32), np.where(ploidy > 0, main.noise, np.nan)
-    baseline = replace(main, ploidy=ploidy, centre=centre, terms=terms, noise=noise, prior_sd=peers.prior_sd)
+    baseline = at_level(main, ploidy, level, x_levels(kind, level, sex) - usual, peers.prior_sd)
     return with_sex_spreads(sketch, kind, fit, baseline)

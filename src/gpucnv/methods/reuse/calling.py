@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.genome.intervals import overlapping_rows
@@ -106,11 +105,8 @@ class _Genotyper(Genotyping):
 
         windows = move_ends(windows, np.zeros(len(eligible)), fit(windows), setting)
         final = fit(windows)
-        is_first = ~pd.DataFrame(np.column_stack(windows.ends())).duplicated().to_numpy()
-        return take(
-            Fitted(windows, windows.mean_offset(), eligible, final),
-            is_first & (eligible & (final.genotypes.log_ratio > LEAST_RATIO)).any(axis=1),
-        )
+        has_carrier = (eligible & (final.genotypes.log_ratio > LEAST_RATIO)).any(axis=1)
+        return take(Fitted(windows, windows.mean_offset(), eligible, final), windows.distinct() & has_carrier)
 
 
 def _rare_variant(centre: NDArray, n_samples: int, setting: Setting) -> Mixture:

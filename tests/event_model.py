@@ -1,4 +1,4 @@
-"""The model of `events`, for one window, as NumPyro states it."""
+"""The model of `gpucnv.kernels.events`, for one window, as NumPyro states it."""
 
 import jax
 import jax.numpy as jnp
