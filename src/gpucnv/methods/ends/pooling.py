@@ -16,7 +16,8 @@ from gpucnv.store.blocks import Arrays
 from gpucnv.store.genotypes import Genotypes
 from gpucnv.store.model import Correction, Model
 
-_CELLS_AT_ONCE = 1 << 21
+# A cell takes about 200 bytes, and these should fit a block.
+_CELLS_AT_ONCE = 1 << 20
 # More carriers than this add nothing, since what they share at a probe does not average out.
 _MOST_CARRIERS = 256
 # So small a share of carriers moves the probes' fit too little to move an end.
