@@ -62,7 +62,7 @@ def open_probe_table(source: Path | pd.DataFrame, label: str = "DataFrame") -> T
 
 
 def probe_columns(table: Table, *, need_positions: bool = False) -> ProbeColumns:
-    name = 0 if table.find(*PROBE) is None and table.columns[0] == "" else table.find(*PROBE)
+    name = table.find(*PROBE) if table.has(*PROBE) or table.columns[0] else 0
     numbers = {
         key: at for key, aliases in (("gc", GC), ("pfb", PFB)) if (at := table.find(*aliases)) is not None
     }
@@ -77,7 +77,7 @@ def probe_columns(table: Table, *, need_positions: bool = False) -> ProbeColumns
     named = replace(named, chrom=table.require(*CHROM, advice=advice))
     if start is None or end is None:
         return replace(named, positions=(table.require(*POS, advice=advice),), one_based=True)
-    is_bed, is_geo = not table.has_header, table.find("range start") is not None
+    is_bed, is_geo = not table.has_header, table.has("range start")
     return replace(named, positions=(start, end), one_based=False if is_bed else is_geo or None)
 
 

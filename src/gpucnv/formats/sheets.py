@@ -34,7 +34,7 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
     if isinstance(sheet, pd.DataFrame):
         return _without_cycle(sample_table(_with_our_names(sheet)), sheet)
     table = open_table(sheet, SHEET_COLUMNS["sample"])
-    if file_type(table.path) == ".fam" and table.find(*SHEET_COLUMNS["sample"]) is None:
+    if file_type(table.path) == ".fam" and not table.has(*SHEET_COLUMNS["sample"]):
         table = Table(table.path, _FAM_COLUMNS, " ", ".", header_line=0, row_bytes=table.row_bytes)
         frame = table.read().replace({"phenotype": {"-9": ""}})
         if frame["phenotype"].str.match("Batch_|UKBiLEVE").any():  # UK Biobank keeps the batch there.
@@ -93,7 +93,7 @@ def _without_cycle(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
 
 
 def _named_columns(table: Table) -> Table:
-    if table.columns[0] == "" and table.find(*SHEET_COLUMNS["sample"]) is None:
+    if table.columns[0] == "" and not table.has(*SHEET_COLUMNS["sample"]):
         table = replace(table, columns=("sample", *table.columns[1:]))
     table.require(*SHEET_COLUMNS["sample"])
     for name in filter(None, table.columns):

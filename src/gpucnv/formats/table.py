@@ -63,6 +63,9 @@ class Table:
         """The index of the column with the first of these names that occurs, in any case or punctuation."""
         return next((self._keys[key] for key in map(_alias_key, aliases) if key in self._keys), None)
 
+    def has(self, *aliases: str) -> bool:
+        return self.find(*aliases) is not None
+
     def require(self, *aliases: str, advice: str = "Add or rename one") -> int:
         index = self.find(*aliases)
         if index is None:

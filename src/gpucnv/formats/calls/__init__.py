@@ -119,14 +119,14 @@ def _recognise(path: Path, alone: bool) -> CallFile:
 
     table = open_intervals(path)
     table = table if table.has_header else name_bed_columns(table, alone)
-    if table.find(*SAMPLE) is None:
-        is_loci, has_type = table.find("carriers") is not None, table.find(*TYPE) is not None
-        if not is_loci and table.find(*CN, *LOG2, "score") is None:
+    if not table.has(*SAMPLE):
+        is_loci, has_type = table.has("carriers"), table.has(*TYPE)
+        if not is_loci and not table.has(*CN, *LOG2, "score"):
             samples, ignored = matrix_columns(table)
             # Beside a type or other words, a column or two of numbers describe calls, and are no samples.
             if len(samples) > 2 * (has_type or bool(ignored)):
                 return CallFile(partial(read_matrix, table), frozenset(samples.values()))
-        if is_loci or not has_type and table.find(*CN, *LOG2) is None:
+        if is_loci or not has_type and not table.has(*CN, *LOG2):
             return CallFile(partial(read_regions, path), frozenset())
     return CallFile(partial(read_call_table, table))
 

@@ -92,7 +92,7 @@ def _label(table: Table) -> int:
 
 
 def _read_loci(table: Table, one_based: bool) -> pd.DataFrame:
-    if table.find(*CHROM) is not None:
+    if table.has(*CHROM):
         rows = Rows.of_table(table, {} if (at := table.find(*NAME)) is None else {"name": at}, {})
     else:
         blocks = Columns(table, [_label(table)], [], []).blocks()

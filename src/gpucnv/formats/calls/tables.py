@@ -52,7 +52,7 @@ def read_call_table(table: Table, reading: Reading) -> CallList:
     )
     if not {"type", "cn", "log2"} & {*text, *numbers}:
         raise table.error("no column 'type' or 'cn'. Add loss or gain, or the copy number, for each call.")
-    one_based = table.find(*_ONE_BASED) is not None or reading.one_based and table.has_header
+    one_based = table.has(*_ONE_BASED) or reading.one_based and table.has_header
     rows = Rows.of_table(table, text, numbers).with_intervals(one_based)
     calls, notes = rows.frame, []
     rows.refuse(
@@ -69,7 +69,7 @@ def read_call_table(table: Table, reading: Reading) -> CallList:
             calls["filter"], [_reasons(cell) for cell in calls["filter"].cat.categories]
         )
 
-    sheet = _plink_sheet(table.path) if table.find("bp1") is not None else None
+    sheet = _plink_sheet(table.path) if table.has("bp1") else None
     if "sample" in calls:
         rows.refuse(calls["sample"] == "", "the column 'sample' is empty. Fill it in.")
         calls["sample"] = _sample_names(calls, sheet)

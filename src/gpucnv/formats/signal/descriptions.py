@@ -57,8 +57,7 @@ class Format:
     note: str = ""
 
     def describes(self, table: Table) -> bool:
-        has_needs = all(table.find(name) is not None for name in self.needs)
-        return has_needs and (not self.signal or bool(headed(table, self.signal)))
+        return all(map(table.has, self.needs)) and (not self.signal or bool(headed(table, self.signal)))
 
 
 def headed(table: Table, pattern: str) -> list[tuple[str, int]]:

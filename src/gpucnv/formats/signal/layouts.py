@@ -123,17 +123,17 @@ def _bed_format(table: Table) -> Format:
 def _other_content(table: Table, form: Format) -> str | None:
     """What the table is, if it is plainly not signal that can be read."""
     if not table.has_header:
-        if table.find("start") is None or len(table.columns) == 3 or not is_number(table.head(1)[0][-1]):
+        if not table.has("start") or len(table.columns) == 3 or not is_number(table.head(1)[0][-1]):
             return "no column of signal. A probe map goes with --probes, and calls with --calls."
         if len(table.columns) > 4 + (form is not formats.BEDGRAPH):
             return "it has no header to name its samples. Add one such as: chrom start end s1 s2"
     elif len(table.columns) == 1 and table.path.is_file():
         return f"just one column. If this is a list of files, there is no file '{table.columns[0][:200]}'."
-    elif all(table.find(name) is not None for name in ("ref", "alt", "info", "format")):
+    elif all(map(table.has, ("ref", "alt", "info", "format"))):
         return "a VCF must begin with ##fileformat. Restore that line, with no byte-order mark before it."
     elif _lists_calls(table, form):
         return "it holds calls or segments, not a row per probe. Give it with --calls."
-    elif form is formats.CNVKIT_DEPTH and table.find("spread") is not None:
+    elif form is formats.CNVKIT_DEPTH and table.has("spread"):
         return "it is CNVkit's reference, not a sample. Give the samples' .cnn or .cnr files."
     elif table.closing == "!platform_table_end":
         return "it describes a GEO platform. Give it with --probes, and the series matrix as INPUT."
@@ -145,9 +145,7 @@ def _other_content(table: Table, form: Format) -> str | None:
 
 
 def _lists_calls(table: Table, form: Format) -> bool:
-    def has(*names: str) -> bool:
-        return table.find(*names) is not None
-
+    has = table.has
     of_calls = has(*_PROBE_COUNTS) and bool(form.signal) or has(*SAMPLE) and has("type", "svtype", "cn")
     return has("seg mean", "segment mean") or has(*START) and has(*END) and of_calls
 

@@ -195,11 +195,11 @@ def _rank(source: Source) -> int:
 
 
 def _is_map(table: Table | None) -> bool:
-    if table is None or table.find(*SAMPLE) is not None:
+    if table is None or table.has(*SAMPLE):
         return False
-    has_names = table.find(*PROBE) is not None or not table.has_header and len(table.columns) > 3
-    has_positions = table.find(*CHROM) is not None and table.find(*POS, *START) is not None
-    return has_names and (has_positions or table.find(*PLACE) is not None or bool(table.closing))
+    has_names = table.has(*PROBE) or not table.has_header and len(table.columns) > 3
+    has_positions = table.has(*CHROM) and table.has(*POS, *START)
+    return has_names and (has_positions or table.has(*PLACE) or bool(table.closing))
 
 
 def _set_aside(sources: Sources, passable: set[Path], find_baf: bool) -> list[Path]:
