@@ -1,6 +1,6 @@
 """Scoring one set of CNVs against another, wherever each comes from."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from gpucnv.population.measures import count_genotypes, count_regions, tabulate_
 from gpucnv.store.arrays import PathLike
 from gpucnv.store.cohort import Cohort
 from gpucnv.store.result import Result
-from gpucnv.store.rulers import Bases, Ruler
+from gpucnv.store.rulers import Bases
 from gpucnv.store.urls import refuse_urls
 
 
@@ -124,10 +124,8 @@ def compare(
         **vars(scores), sides=(ours, true), reference=known, cohort=cohort, overlap=overlap
     )
     if out is not None:
-        path, tables = (
-            Path(out),
-            {".measures": comparison.measures().reset_index(), ".regions": comparison.regions()},
-        )
+        path = Path(out)
+        tables = {".measures": comparison.measures().reset_index(), ".regions": comparison.regions()}
         beside = {path.with_stem(path.stem + name): table for name, table in tables.items()}
         write_reports({path: comparison.table().reset_index(), **beside})
     return comparison
@@ -144,15 +142,12 @@ def _read_side(source: CallSource, sex: pd.Series, cohort: Cohort | None, one_ba
     with open_calls(source) as files:
         listed = files.read(one_based, sex_chromosomes)
     rows = listed.calls
-    ruler: Ruler = Bases.of(chromosome_lengths(rows, cohort.names if cohort else []), build, sex_chromosomes)
+    ruler = Bases.of(chromosome_lengths(rows, cohort.names if cohort else []), build, sex_chromosomes)
     kind = ruler.kinds(rows)
-    ploidy = ploidy_table(xy_sex(sex.reindex(listed.samples), ruler.females_are_heterogametic))[
-        kind, rows["sample"].cat.codes
-    ]
-    settled = settle(listed, ploidy, is_x_or_y(kind), LEAST_SHIFT)
-    rows = rows.assign(direction=settled["direction"], cn=settled["cn"].mask(settled["guessed"]))[
-        settled["kept"]
-    ]
+    ploidy = ploidy_table(xy_sex(sex.reindex(listed.samples), ruler.females_are_heterogametic))
+    settled = settle(listed, ploidy[kind, rows["sample"].cat.codes], is_x_or_y(kind), LEAST_SHIFT)
+    rows = rows.assign(direction=settled["direction"], cn=settled["cn"].mask(settled["guessed"]))
+    rows = rows[settled["kept"]]
     calls = rows[rows["direction"] != 0].reset_index(drop=True)
     calls = calls.assign(
         type=np.where(calls["direction"] < 0, "loss", "gain"), score=calls.get("score", np.nan)
@@ -164,14 +159,8 @@ def _read_side(source: CallSource, sex: pd.Series, cohort: Cohort | None, one_ba
 def _stored_cells(result: Result) -> pd.DataFrame:
     names, parts = pd.Index(result.samples["sample"]), []
     for rows, some in result.stored_genotypes().departures():
-        sample = labels(some.sample, names)
-        cells = {
-            "locus": some.locus + rows.start,
-            "sample": sample,
-            "direction": np.sign(some.change),
-            "cn": some.copies,
-        }
-        parts.append(pd.DataFrame(cells))
+        cells = pd.DataFrame({"locus": some.locus + rows.start, "sample": labels(some.sample, names)})
+        parts.append(cells.assign(direction=np.sign(some.change), cn=some.copies))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -179,19 +168,9 @@ def _renamed(side: CallSet, names: pd.Index, cohort: Cohort | None) -> CallSet:
     """With the other side's names for the samples that a tool has named by their files."""
     found = find_samples(side.samples, names, cohort.report.get("files", {}) if cohort else {})
     samples = side.samples.where(found < 0, names.append(pd.Index([""]))[found])
-
-    def rename(table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(sample=relabelled(table["sample"], samples))
-
-    cells = side.read_cells and (lambda: rename(side.cells))
-    return replace(side, calls=rename(side.calls), samples=samples, read_cells=cells)
+    return side.with_samples(samples, lambda table: table.assign(sample=relabelled(table["sample"], samples)))
 
 
 def _without(side: CallSet, samples: pd.Series) -> CallSet:
-    def drop(table: pd.DataFrame) -> pd.DataFrame:
-        return table[~table["sample"].isin(samples)]
-
-    cells = side.read_cells and (lambda: drop(side.cells))
-    return replace(
-        side, calls=drop(side.calls), samples=side.samples[~side.samples.isin(samples)], read_cells=cells
-    )
+    kept = side.samples[~side.samples.isin(samples)]
+    return side.with_samples(kept, lambda table: table[~table["sample"].isin(samples)])

@@ -1,8 +1,9 @@
 """A set of CNVs from any source, as calls, as loci, and as genotypes at any loci."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,11 @@ class CallSet:
         """Every distinct CNV, whoever has it."""
         return (self.calls if self.own_loci is None else self.own_loci)[PLACE].drop_duplicates()
 
+    def with_samples(self, samples: pd.Index, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
+        """`change` brings its calls and its cells into line with them."""
+        read_cells = self.read_cells and (lambda: change(self.cells))
+        return replace(self, calls=change(self.calls), samples=samples, read_cells=read_cells)
+
     def frequencies(self) -> pd.Series:
         if "carrier_frequency" in self.loci:
             return self.loci["carrier_frequency"]
@@ -106,11 +112,5 @@ def rows_of(table: pd.DataFrame, ruler: Ruler) -> Integers:
 
 
 def _as_cells(calls: pd.DataFrame) -> pd.DataFrame:
-    direction = np.where(calls["type"] == "loss", -1, 1)
-    return pd.DataFrame(
-        {
-            "sample": calls["sample"].array,
-            "direction": direction,
-            "cn": calls["cn"].to_numpy(float, na_value=np.nan),
-        }
-    )
+    direction, cn = np.where(calls["type"] == "loss", -1, 1), calls["cn"].to_numpy(float, na_value=np.nan)
+    return pd.DataFrame({"sample": calls["sample"].array, "direction": direction, "cn": cn})

@@ -11,6 +11,8 @@ from gpucnv.errors import GpucnvError
 from gpucnv.genome.chromosomes import contig_key
 from gpucnv.genome.intervals import Integers, covered_length, overlapping_pairs, probe_ranges
 from gpucnv.population.concordance import shared_labels
+from gpucnv.population.frequency import share
+from gpucnv.population.neighbours import reciprocal_overlap
 
 
 @dataclass(frozen=True)
@@ -26,19 +28,19 @@ class Agreement:
 
     @property
     def precision(self) -> float:
-        return _share(self.matched, self.called)
+        return float(share(self.matched, self.called))
 
     @property
     def recall(self) -> float:
-        return _share(self.matched, self.true)
+        return float(share(self.matched, self.true))
 
     @property
     def f1(self) -> float:
-        return _share(2 * self.matched, self.called + self.true)
+        return float(share(2 * self.matched, self.called + self.true))
 
     @property
     def jaccard(self) -> float:
-        return _share(self.matched, self.called + self.true - self.matched)
+        return float(share(self.matched, self.called + self.true - self.matched))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,9 @@ class _Intervals(NamedTuple):
     group: Integers
     start: Integers
     end: Integers
+
+    def ends(self, rows: Integers) -> Integers:
+        return np.column_stack([self.start[rows], self.end[rows]])
 
 
 def compare_calls(
@@ -144,8 +149,7 @@ def _agreement_by_base(called: _Intervals, true: _Intervals) -> Agreement:
 def _match(called: _Intervals, true: _Intervals, overlap: float) -> tuple[Integers, Integers]:
     """Rows of the matched pairs, as a greedy pass from the highest reciprocal overlap would pick them."""
     a, b = overlapping_pairs(*called, *true)
-    shared = np.minimum(called.end[a], true.end[b]) - np.maximum(called.start[a], true.start[b])
-    reciprocal = shared / np.maximum((called.end - called.start)[a], (true.end - true.start)[b])
+    reciprocal = reciprocal_overlap(called.ends(a), true.ends(b))
     ranked = np.argsort(-reciprocal, kind="stable")
     undecided = ranked[reciprocal[ranked] >= overlap]
     chosen = np.zeros(len(a), dtype=bool)
@@ -162,8 +166,4 @@ def _copy_numbers(table: pd.DataFrame) -> NDArray[np.float64]:
 
 
 def _share_equal(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
-    return _share(int((a == b).sum()), int(np.isfinite(a + b).sum()))
-
-
-def _share(part: int, whole: int) -> float:
-    return part / whole if whole else float("nan")
+    return float(share((a == b).sum(), np.isfinite(a + b).sum()))

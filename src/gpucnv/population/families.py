@@ -75,9 +75,8 @@ def repeat_agreement(genotypes: Departures, repeats: Integers) -> NDArray[np.flo
 
 def _mendel_errors(copies: NDArray, ploidy: NDArray, gives: NDArray, allele: Integers) -> NDArray[np.bool_]:
     """Whether the parents' chromosomes cannot add up to the child's. Rows are (child, father, mother)."""
-    fitting = ((copies == ploidy) | (ploidy == 0) | fits(copies - ploidy, ploidy, allele[:, None])).all(
-        axis=1
-    )
+    explained = (copies == ploidy) | (ploidy == 0) | fits(copies - ploidy, ploidy, allele[:, None])
+    fitting = explained.all(axis=1)
     # The fewest and most copies on one chromosome: any, unless two alleles explain the trio.
     smallest = (fitting & (allele == DUP)).astype(int)[:, None]
     largest = np.where(fitting & (allele != CNV), 1 + (allele == DUP), _MANY_COPIES)[:, None]

@@ -46,9 +46,8 @@ def count_genotypes(ours: CallSet, truth: CallSet, ruler: Ruler, overlap: float)
     def by_cell(side: CallSet) -> pd.DataFrame:
         cells = side.genotypes_at(loci, ruler, overlap)
         column = samples.get_indexer(pd.Index(cells["sample"]))
-        return cells[["direction", "cn"]].set_axis(cells["locus"].to_numpy(int) * len(samples) + column)[
-            column >= 0
-        ]
+        cell = cells["locus"].to_numpy(int) * len(samples) + column
+        return cells[["direction", "cn"]].set_axis(cell)[column >= 0]
 
     both = by_cell(ours).join(by_cell(truth).add_suffix("_true"), how="outer")
     typed = both[(both["direction"] != 0) & (both["direction_true"] != 0)]
@@ -68,9 +67,9 @@ def tabulate_regions(sides: dict[str, CallSet], reference: CallSet | None) -> pd
     rows = []
     for (name, side), other in zip(sides.items(), reversed(sides.values()), strict=True):
         shared = find_concordance(side.loci, other.loci, []).concordant
-        discordant = (
-            None if reference is None else ~find_concordance(side.loci, reference.variants, []).concordant
-        )
+        discordant = np.full(len(shared), np.nan)
+        if reference is not None:
+            discordant = ~find_concordance(side.loci, reference.variants, []).concordant
         frequency = side.frequencies()
         for label, chosen in (("shared", shared), ("own", ~shared)):
             row = {
@@ -79,9 +78,7 @@ def tabulate_regions(sides: dict[str, CallSet], reference: CallSet | None) -> pd
                 "regions": chosen.sum(),
                 "carrier_frequency": frequency[chosen].mean(),
                 "median_score": side.calls["score"][np.append(chosen, False)[side.call_loci]].median(),
-                "discordance": np.nan
-                if discordant is None
-                else share(discordant[chosen].sum(), chosen.sum()),
+                "discordance": share(discordant[chosen].sum(), chosen.sum()),
             }
             rows.append(row)
     return pd.DataFrame(rows)

@@ -62,9 +62,9 @@ class Residuals:
         )
 
         # Where most people share a dosage, only the others are drawn.
-        usual = np.zeros(len(z))
-        usual[locus[2 * count > n[locus]]] = level[2 * count > n[locus]]
-        level = np.where((total(2 * count > n[locus]) > 0)[locus], level - usual[locus], centred)
+        usual, most = np.zeros(len(z)), 2 * count > n[locus]
+        usual[locus[most]] = level[most]
+        level = np.where((total(most) > 0)[locus], level - usual[locus], centred)
         drawn = doubtful[locus] & (level != 0)
         loci, locus = np.unique(locus[drawn], return_inverse=True)
         sd = np.sqrt(np.bincount(locus, (count * level**2)[drawn]))
@@ -73,7 +73,7 @@ class Residuals:
         p[loci] = sum(
             self._upper(score, locus, side * level[drawn] / sd[locus], count[drawn]) for side in (1, -1)
         )
-        return p.clip(max=1) if len(loci) else p
+        return p.clip(max=1)
 
     def _upper(self, score: NDArray, locus: NDArray, weight: NDArray, count: NDArray) -> NDArray:
         def cumulant(order: int, tilt: NDArray) -> NDArray:

@@ -40,10 +40,8 @@ class Regression(ABC):
     def test(self, dosage: NDArray, typed: NDArray[np.bool_]) -> pd.DataFrame:
         """``called carriers beta se model_p p`` for each row of (loci, people). Carriers have any but 0."""
         levels = _count_levels(dosage, typed)
-        by_locus = levels.assign(
-            square=levels["count"] * levels["level"] ** 2, total=levels["count"] * levels["level"]
-        )
-        by_locus["carriers"] = levels["count"] * (levels["level"] != 0)
+        count, level = levels["count"], levels["level"]
+        by_locus = levels.assign(square=count * level**2, total=count * level, carriers=count * (level != 0))
         sums = by_locus.groupby("locus").sum().reindex(range(len(dosage)), fill_value=0)
         called = sums["count"].to_numpy(int)
         spread = (sums["square"] - sums["total"] ** 2 / called.clip(1)).to_numpy()
@@ -108,8 +106,7 @@ class Firth(Regression):
         # Everyone's fit without dosage is near each locus's own, unless who is missing depends on the trait.
         if len(far := np.flatnonzero(first.null_gain > _NEAR_NULL)):
             own = self._fit_null(dosage[far], typed[far]).coefficients
-            for values, new in zip(first, self._step(dosage[far], typed[far], own, null=False), strict=True):
-                values[far] = new
+            _put(first, far, self._step(dosage[far], typed[far], own, null=False))
         last = self._converge(dosage, typed, first, null=False)
         ratio = (last.likelihood + last.gain - first.likelihood - first.null_gain).astype(float)
         p = np.where(last.gain < _CONVERGED, chdtrc(1, 2 * ratio.clip(0)), np.nan)
@@ -125,10 +122,7 @@ class Firth(Regression):
         for _ in range(_MOST_STEPS):
             if not len(going := np.flatnonzero(last.gain >= _CONVERGED)):
                 break
-            for values, new in zip(
-                last, self._step(dosage[going], typed[going], last.coefficients[going], null), strict=True
-            ):
-                values[going] = new
+            _put(last, going, self._step(dosage[going], typed[going], last.coefficients[going], null))
         return last
 
     def _fit_null(self, dosage: NDArray, typed: NDArray) -> FirthStep:
@@ -144,15 +138,16 @@ def benjamini_hochberg(p: NDArray[np.float64]) -> NDArray[np.float64]:
     return q
 
 
+def _put(fits: FirthStep, loci: NDArray, new: FirthStep) -> None:
+    for values, others in zip(fits, new, strict=True):
+        values[loci] = others
+
+
 def _count_levels(dosage: NDArray, typed: NDArray[np.bool_]) -> pd.DataFrame:
     """``locus level count``: how many typed people have each dosage."""
     if dosage.dtype != np.int8:
-        locus = np.nonzero(typed)[0]
-        return (
-            pd.DataFrame({"locus": locus, "level": dosage[typed].astype(float)})
-            .value_counts(sort=False)
-            .reset_index()
-        )
+        cells = pd.DataFrame({"locus": np.nonzero(typed)[0], "level": dosage[typed].astype(float)})
+        return cells.value_counts(sort=False).reset_index()
     levels = np.arange(int(dosage.min(initial=0)), int(dosage.max(initial=0)) + 1)
     # Counting bits is several times quicker than adding up booleans.
     known = np.packbits(typed, axis=1)

@@ -12,8 +12,9 @@ from gpucnv.errors import GpucnvError
 from gpucnv.formats.cells import column_key, decimal_mark, is_missing, parse_number
 from gpucnv.store.samples import examples
 
-TESTS = ("linear", "logistic", "groups")
 MOST_GROUPS, MOST_TERMS = 100, 200
+_NEEDS = {"linear": "numbers", "logistic": "two values", "groups": f"at most {MOST_GROUPS} groups"}
+TESTS = tuple(_NEEDS)
 
 _CASES = {"case", "cases", "affected", "yes", "y", "true", "t", "patient", "disease", "diseased"}
 _CONTROLS = {"control", "controls", "ctrl", "unaffected", "no", "n", "false", "healthy", "normal"}
@@ -34,12 +35,11 @@ def read_trait(column: pd.Series, test: str | None) -> Trait:
     if test not in (None, *TESTS):
         raise GpucnvError(f"test is {test!r}. Choose {', '.join(TESTS)}, or leave it out.")
     name, values = str(column.name), interpret(column)
-    if (numeric := values.dtype == float) and (
-        values.dropna().isin([-9, 0, 1, 2]).all() or column_key(name) in _PLINK_TRAITS
-    ):
+    numeric, is_plinks = values.dtype == float, column_key(name) in _PLINK_TRAITS
+    if numeric and (is_plinks or values.dropna().isin([-9, 0, 1, 2]).all()):
         # PLINK writes -9 for unknown, and 0 too where 1 and 2 are controls and cases.
         values = values.mask(values == -9)
-        if column_key(name) in _PLINK_TRAITS and set(values.dropna()) == {0, 1, 2}:
+        if is_plinks and set(values.dropna()) == {0, 1, 2}:
             values = values.mask(values == 0)
     found = sorted(values.dropna().unique(), key=lambda each: each if numeric else (_caseness(each), each))
     groups = [f"{each:g}" if numeric else each for each in found]
@@ -50,12 +50,8 @@ def read_trait(column: pd.Series, test: str | None) -> Trait:
     if test == "linear" and numeric:
         return Trait(name, test, values.to_numpy(float), [])
     if len(groups) > (MOST_GROUPS if test == "groups" else 2):
-        wanted = {"linear": "numbers", "logistic": "two values", "groups": f"at most {MOST_GROUPS} groups"}[
-            test
-        ]
-        raise GpucnvError(
-            f"The {test} test needs {wanted}, but {name} has {len(groups):,} values: {examples(groups)}."
-        )
+        seen = f"{len(groups):,} values: {examples(groups)}"
+        raise GpucnvError(f"The {test} test needs {_NEEDS[test]}, but {name} has {seen}.")
     index = pd.Index(found).get_indexer(pd.Index(values))
     return Trait(name, test, np.where(index < 0, np.nan, index), groups)
 
@@ -70,14 +66,14 @@ def design_matrix(covariates: list[pd.Series], n: int) -> tuple[NDArray[np.float
                 f"together may have {MOST_TERMS}. Leave it out, or join some of its values."
             )
         width = basis.shape[1]
-        for term in (
-            (column.to_frame() if column.dtype == float else pd.get_dummies(column)).to_numpy(float).T
-        ):
+        terms = column.to_frame() if column.dtype == float else pd.get_dummies(column)
+        for term in terms.to_numpy(float).T:
             term = term - term.mean()
             rest = term - basis @ (term @ basis)
             if np.linalg.norm(rest) > 1e-7 * np.linalg.norm(term) and np.ptp(term):
                 basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
-        redundant += [str(column.name)] * (basis.shape[1] == width)
+        if basis.shape[1] == width:
+            redundant.append(str(column.name))
     return basis, redundant
 
 
