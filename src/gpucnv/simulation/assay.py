@@ -113,9 +113,8 @@ class Assay:
         homozygous = (b_copies == 0) | (b_copies == cn)
         noise = np.where(homozygous, np.float32(HOMOZYGOUS_NOISE), np.float32(HETEROZYGOUS_NOISE))
         noise *= self._samples.noise[columns] / self._platform.noise
-        baf = b_copies / np.maximum(cn, 1, dtype=np.float32) + noise * rng.standard_normal(
-            cn.shape, np.float32
-        )
+        noise *= rng.standard_normal(cn.shape, np.float32)
+        baf = b_copies / np.maximum(cn, 1, dtype=np.float32) + noise
         baf[cn == 0] = rng.random(np.count_nonzero(cn == 0))
         return np.clip(baf, 0, 1)
 

@@ -7,7 +7,7 @@ copy number and `ploidy` the copy number that was expected.
 import numpy as np
 import pandas as pd
 
-from gpucnv.genome.intervals import Integers, expand_ranges
+from gpucnv.genome.intervals import Integers, expand_ranges, place_names
 
 
 def values_in_block(events: pd.DataFrame, rows: slice, columns: slice) -> tuple[Integers, Integers, Integers]:
@@ -37,5 +37,4 @@ def truth_table(events: pd.DataFrame, probes: pd.DataFrame, samples: pd.DataFram
             "probes": stop - first,
         }
     )
-    chrom, start, end = (truth[name].astype("string") for name in ("chrom", "start", "end"))
-    return truth.assign(locus=chrom + "_" + start + "_" + end)
+    return truth.assign(locus=place_names(truth).astype("string"))

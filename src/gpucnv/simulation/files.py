@@ -17,6 +17,7 @@ import zarr
 
 from gpucnv.errors import GpucnvError
 from gpucnv.store.arrays import is_store, read_array, spans
+from gpucnv.store.cohort import FORMAT
 
 STORE, TRUTH, SAMPLES, SIGNAL, BAF = "cohort.zarr", "truth.tsv", "samples.tsv", "signal.tsv", "baf.tsv"
 RECORD = "simulation.json"
@@ -74,7 +75,7 @@ def _refuse_to_replace(out: Path) -> None:
 
 def _is_ours(path: Path, checksums: Mapping[str, str]) -> bool:
     if path.name == STORE:
-        return is_store(path, "cohort") and "simulation" in _report(path)
+        return is_store(path, FORMAT) and "simulation" in _report(path)
     return path.name == RECORD or (path.is_file() and _checksum(path) == checksums.get(path.name))
 
 
