@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,16 +84,14 @@ def export(
     try:
         paths, notes = _paths(selection, form, Path(out), os.fspath(out).endswith(("/", os.sep)))
         _refuse_to_replace(paths, selection.result, force)
-        folder = paths[0].parent
+        folder, names = paths[0].parent, [path.name for path in paths]
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".gpucnv-export-", dir=folder) as staging:
-            notes += form.write(selection, *(Path(staging, path.name) for path in paths))
-            for stale in (path.with_name(path.name + index) for path in paths for index in INDEXES):
-                stale.unlink(missing_ok=True)
-            indexes = sorted({file.name for file in Path(staging).iterdir()} - {path.name for path in paths})
-            files = [
-                Path(staging, name).replace(folder / name) for name in [*(p.name for p in paths), *indexes]
-            ]
+            notes += form.write(selection, *(Path(staging, name) for name in names))
+            for name, index in product(names, INDEXES):
+                (folder / (name + index)).unlink(missing_ok=True)
+            indexes = sorted({file.name for file in Path(staging).iterdir()} - set(names))
+            files = [Path(staging, name).replace(folder / name) for name in names + indexes]
     except OSError as error:
         raise GpucnvError(f"Cannot write {out}: {error.strerror}. Choose another place.") from error
     notes = (selection.left_out(form.has_calls) if samples is None else []) + notes

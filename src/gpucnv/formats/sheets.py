@@ -26,6 +26,7 @@ SHEET_COLUMNS = {
     "population": ("population", "pop"),
     "batch": ("batch", "plate"),
 }
+FAMILY = ("family", "fid", "family id")
 _FAM_COLUMNS = ("family", "sample", "father", "mother", "sex", "phenotype")
 
 
@@ -46,7 +47,7 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
     frame = _with_our_names(frame.loc[:, frame.columns != ""])
     for role in frame.columns.intersection(["sample", "individual", "father", "mother", "family"]):
         frame[role] = unguard(frame[role])
-    family = find_column(frame, "family", "fid", "family id")
+    family = find_column(frame, *FAMILY)
     if family and frame["sample"].duplicated().any() and not frame.duplicated([family, "sample"]).any():
         # PLINK's names need only be unique within a family.
         for role in (role for role in ("father", "mother", "sample") if role in frame):

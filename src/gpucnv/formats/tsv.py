@@ -13,20 +13,20 @@ from gpucnv.formats.bgzf import Output
 from gpucnv.store.arrays import spans
 from gpucnv.store.threads import on_cores
 
-ESCAPES = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r", "\0": r"\0"})
-FORMULA = re.compile(r"[=@]|[+-](?!(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$|$)")
+_ESCAPES = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r", "\0": r"\0"})
+_FORMULA = re.compile(r"[=@]|[+-](?!(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$|$)")
 _GUARDED = re.compile(r"^'([=@+-])")
 _ROWS_AT_ONCE = 1 << 15
 
 
 def one_field(text: str) -> str:
     """Spell out the characters that would end a field or a line."""
-    return text.translate(ESCAPES)
+    return text.translate(_ESCAPES)
 
 
 def guard(text: str) -> str:
     """With a leading ``'`` if a spreadsheet would run it as a formula."""
-    return f"'{text}" if FORMULA.match(text) else text
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def write_tsv(table: pd.DataFrame, path: Path) -> None:
@@ -37,9 +37,7 @@ def write_tsv(table: pd.DataFrame, path: Path) -> None:
 def write_rows(table: pd.DataFrame, file: Output, header: bool = True) -> None:
     """Between tabs, with ``NA`` for unknown and no text that is a formula."""
     if header:
-        file.write(
-            ("\t".join(_inert(pa.array(map(str, table.columns), pa.string())).to_pylist()) + "\n").encode()
-        )
+        file.write(("\t".join(_as_cell(str(name)) for name in table.columns) + "\n").encode())
     write_lines([table.iloc[:, at] for at in range(table.shape[1])], file, "\t")
 
 
@@ -93,16 +91,18 @@ def _spelling(column: pd.Series) -> Callable[[slice], pa.Array]:
         numbers = pa.array(column, from_pandas=True)
         return lambda rows: numbers[rows].cast(pa.string())
     values = pd.Categorical(column)
-    words = _inert(pa.array(values.categories.astype(str).tolist(), pa.string()))
+    words = _as_cells(pa.array(values.categories.astype(str).tolist(), pa.string()))
     return lambda rows: words.take(pa.array(values.codes[rows], mask=values.codes[rows] < 0))
 
 
-def _inert(words: pa.Array) -> pa.Array:
+def _as_cell(text: str) -> str:
     """Text as one cell, that is no formula."""
+    text = guard(one_field(text))
+    return '"{}"'.format(text.replace('"', '""')) if '"' in text else text
 
-    def mend(text: str) -> str:
-        text = guard(one_field(text))
-        return '"{}"'.format(text.replace('"', '""')) if '"' in text else text
 
+def _as_cells(words: pa.Array) -> pa.Array:
+    """`_as_cell`, of the few that it changes."""
     odd = pc.match_substring_regex(words, r'^[=@+-]|["\t\n\r\x00]')
-    return pc.replace_with_mask(words, odd, pa.array(map(mend, words.filter(odd).to_pylist()), pa.string()))
+    mended = pa.array(map(_as_cell, words.filter(odd).to_pylist()), pa.string())
+    return pc.replace_with_mask(words, odd, mended)

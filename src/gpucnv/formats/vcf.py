@@ -89,18 +89,7 @@ def _legal_name(name: str) -> str:
 
 
 def _format_header(contigs: Iterable[str], samples: Iterable[str]) -> bytes:
-    columns = [
-        "#CHROM",
-        "POS",
-        "ID",
-        "REF",
-        "ALT",
-        "QUAL",
-        "FILTER",
-        "INFO",
-        "FORMAT",
-        *map(one_field, samples),
-    ]
+    columns = ["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT", *map(one_field, samples)]
     lines = ["##fileformat=VCFv4.4", f"##source=gpucnv {__version__}"]
     lines += [f"##contig=<ID={contig}>" for contig in contigs]
     return "\n".join([*lines, DEFINITIONS + "\t".join(columns), ""]).encode()

@@ -72,6 +72,14 @@ def has_z_and_w(kinds: Mapping[str, Kind]) -> bool:
     return any(contig_key(name) in ("Z", "W") for name, kind in kinds.items() if kind in (Kind.X, Kind.Y))
 
 
+def standard_name(name: str, kind: Kind) -> str:
+    """Without chr, and with X, Y, XY or MT for a contig of that kind. Z and W keep their letters."""
+    key = contig_key(name)
+    if kind == Kind.AUTOSOME:
+        return key if key.isdecimal() else name.removeprefix("chr")
+    return key if has_z_and_w({name: kind}) else "XY" if kind == Kind.PAR else kind.value
+
+
 def match_names(names: Iterable[str], kinds: dict[str, Kind]) -> list[str | None]:
     """Each name as it is spelled among `kinds`, if it is there. X, Y, 23 and 24 find their X and Y."""
     ours = {kind.value: name for name, kind in kinds.items() if kind in (Kind.X, Kind.Y)}

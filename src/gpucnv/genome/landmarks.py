@@ -54,12 +54,6 @@ def landmarks(build: str, margin: int) -> pd.DataFrame:
         rows += [(chrom, 0, margin, "telomere"), (chrom, length - margin, length, "telomere")]
     for name, (chrom, *places) in _RECEPTORS.items():
         start, end = places[list(_KILOBASES).index(build)]
-        rows.append(
-            (
-                chrom,
-                1000 * start,
-                1000 * end,
-                "immunoglobulin" if name.startswith("IG") else "t_cell_receptor",
-            )
-        )
+        reason = "immunoglobulin" if name.startswith("IG") else "t_cell_receptor"
+        rows.append((chrom, 1000 * start, 1000 * end, reason))
     return pd.DataFrame(rows, columns=["chrom", "start", "end", "reason"])

@@ -26,12 +26,8 @@ def write_bedgraphs(selection: Selection, *paths: Path) -> list[str]:
         for band in spans(len(paths), MAX_TILE_SAMPLES):
             values = read_array(stored.corrected, (rows, selection.columns[band]))
             if len(firsts) < len(values):
-                values = (
-                    pd.DataFrame(values)
-                    .groupby(np.searchsorted(firsts, np.arange(len(values)), "right"))
-                    .mean()
-                    .to_numpy()
-                )
+                place = np.searchsorted(firsts, np.arange(len(values)), "right")
+                values = pd.DataFrame(values).groupby(place).mean().to_numpy()
 
             def lines(column: np.ndarray, places: pa.Array = places) -> pa.Buffer:
                 text = pa.array(np.round(column, 4) + 0, from_pandas=True).cast(pa.string())

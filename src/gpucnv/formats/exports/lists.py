@@ -9,7 +9,7 @@ from gpucnv.errors import GpucnvError
 from gpucnv.formats.bgzf import open_output
 from gpucnv.formats.exports.names import renaming_notes, words
 from gpucnv.formats.exports.selection import Selection
-from gpucnv.formats.labels import labels, relabelled
+from gpucnv.formats.labels import labels, relabelled, same_label
 from gpucnv.formats.tsv import write_lines, write_rows
 from gpucnv.store.arrays import read_rows
 
@@ -82,7 +82,7 @@ def _end_probes(selection: Selection, calls: pd.DataFrame) -> list[pd.Series]:
     try:
         cohort = selection.result.cohort()
     except GpucnvError:  # The run had no signal, or its store has gone.
-        return [pd.Series(labels(np.zeros(len(calls)), ["NA"]))] * 2
+        return [pd.Series(same_label("NA", len(calls)))] * 2
     first, stop = cohort.row_ranges(calls.assign(chrom=cohort.spell(calls["chrom"])))
     ends = []
     for rows in (first, stop - 1):

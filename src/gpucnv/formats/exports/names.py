@@ -28,9 +28,8 @@ def file_names(names: Iterable[str]) -> list[str]:
 
 def renaming_notes(names: Iterable[str], written: Iterable[str]) -> list[str]:
     changed = [f"{name!r} as {word}" for name, word in zip(names, written, strict=True) if name != word]
-    return [f"Sample names that this format cannot hold: {len(changed):,} ({examples(changed)})."] * bool(
-        changed
-    )
+    note = f"Sample names that this format cannot hold: {len(changed):,} ({examples(changed)})."
+    return [note] if changed else []
 
 
 def _distinct(names: Iterable[str], spell: Callable[[str], str], key: Callable[[str], str]) -> list[str]:

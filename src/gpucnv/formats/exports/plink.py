@@ -10,6 +10,7 @@ from gpucnv.formats.exports.lists import by_sample
 from gpucnv.formats.exports.names import renaming_notes, words
 from gpucnv.formats.exports.selection import Selection
 from gpucnv.formats.labels import labels, relabelled
+from gpucnv.formats.sheets import FAMILY
 from gpucnv.formats.table import find_column
 from gpucnv.formats.tsv import write_lines, write_rows
 from gpucnv.genome.pedigree import find_families
@@ -78,7 +79,7 @@ def _people(selection: Selection) -> pd.DataFrame:
     names = np.array([*words(samples["sample"]), "0"], object)
     family, parents = find_families(samples)
     families = pd.Series(names[family], dtype=str)
-    if given := find_column(samples, "family", "fid", "family id"):
+    if given := find_column(samples, *FAMILY):
         codes, distinct = pd.factorize(samples[given])
         families = families.mask(codes >= 0, np.array([*words(distinct), ""], object)[codes])
     traits = samples.reindex(columns=[find_column(samples, "phenotype") or "phenotype"]).iloc[:, 0]

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
-from gpucnv.genome.chromosomes import contig_key, contig_kinds, genome_order, has_z_and_w
+from gpucnv.genome.chromosomes import contig_kinds, genome_order, standard_name
 from gpucnv.genome.ploidy import KINDS, Kind
 from gpucnv.store.arrays import Progress
 from gpucnv.store.findings import is_mosaic
@@ -87,13 +87,7 @@ class Selection:
 
     def standard_chromosomes(self, names: Iterable[str]) -> list[str]:
         """As PennCNV and PLINK know them: 1, X, Y, XY and MT."""
-        spelled = {Kind.X: "X", Kind.Y: "Y", Kind.PAR: "XY", Kind.MT: "MT"}
-        return [
-            contig_key(name)
-            if has_z_and_w({name: kind})
-            else spelled.get(kind, key if (key := contig_key(name)).isdecimal() else name.removeprefix("chr"))
-            for name, kind in self.contig_kinds(names).items()
-        ]
+        return [standard_name(name, kind) for name, kind in self.contig_kinds(names).items()]
 
     def left_out(self, has_calls: bool) -> list[str]:
         """Notes on what --all would add, and on what nothing can."""
