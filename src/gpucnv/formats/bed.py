@@ -13,17 +13,8 @@ from gpucnv.store.rulers import Ruler
 from gpucnv.store.samples import examples
 
 NAME = (
-    "name",
-    "gene name",
-    "gene symbol",
-    "gene",
-    "symbol",
-    "cnp id",
-    "cnv id",
-    "id",
-    "locus",
-    "region",
-    "cnvr",
+    *("name", "gene name", "gene symbol", "gene", "symbol"),
+    *("cnp id", "cnv id", "id", "locus", "region", "cnvr"),
 )
 
 _LONGEST_INTRON = 1_500_000

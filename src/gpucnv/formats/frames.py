@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.formats.names import TEXT, one_array
 from gpucnv.formats.streaming import Block, Columns
 from gpucnv.formats.table import Table
 from gpucnv.formats.text import Lines
@@ -25,8 +26,8 @@ class Frame(Table):
 
     @classmethod
     def of(cls, frame: pd.DataFrame, label: str = "DataFrame") -> "Frame":
-        """An index that says more than the row's number becomes the first columns."""
-        if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+        """Any index but the rows' numbers becomes the first columns."""
+        if not is_numbered(frame):
             frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
         if frame.empty:
             raise GpucnvError(f"The {label} is empty. Give a row per probe.")
@@ -64,9 +65,8 @@ class _FrameColumns(Columns):
             except TypeError as error:
                 raise ValueError("a column does not hold numbers") from error
 
-        text = [pa.array(as_text(part.iloc[:, at]), pa.string()) for at in self.text]
-        whole = [each.combine_chunks() if isinstance(each, pa.ChunkedArray) else each for each in text]
-        return Block(whole, matrix(self.positions, np.float64), matrix(self.numbers, np.float32), lines)
+        text = [one_array(as_text(part.iloc[:, at]), pa.string()) for at in self.text]
+        return Block(text, matrix(self.positions, np.float64), matrix(self.numbers, np.float32), lines)
 
 
 def columns_of(
@@ -77,6 +77,11 @@ def columns_of(
     return Columns(table, text, positions, numbers)
 
 
+def is_numbered(frame: pd.DataFrame) -> bool:
+    """Whether its index says no more than the row's number."""
+    return pd.api.types.is_integer_dtype(frame.index) and not frame.index.name
+
+
 def as_text(column: pd.Series) -> pd.Series:
     """Whole numbers beside missing values arrive as floats, and 1.0 is no name."""
-    return column.convert_dtypes().astype("string[pyarrow]").fillna("")
+    return column.convert_dtypes().astype(TEXT).fillna("")

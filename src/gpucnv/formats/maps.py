@@ -22,10 +22,9 @@ ProbeMap = PathLike | pd.DataFrame
 def open_map(source: ProbeMap) -> Table:
     """A BED's fourth column is the probe's name."""
     table = open_probe_table(source if isinstance(source, pd.DataFrame) else Path(source), "probe map")
-    is_named_bed = not table.has_header and table.columns[1:4] == ("start", "end", "")
-    return (
-        replace(table, columns=(*table.columns[:3], "probe", *table.columns[4:])) if is_named_bed else table
-    )
+    if not table.has_header and table.columns[1:4] == ("start", "end", ""):
+        return replace(table, columns=(*table.columns[:3], "probe", *table.columns[4:]))
+    return table
 
 
 def read_probes(

@@ -20,6 +20,7 @@ from gpucnv.store.arrays import spans
 PART_PROBES = 1 << 20
 TEXT = pd.StringDtype("pyarrow")
 
+_LONG_TEXT = pa.large_string()
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
@@ -36,7 +37,7 @@ class NameFiles:
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
 
     def append(self, names: pd.Series) -> None:
-        batch = pa.record_batch({"name": _whole(names)})
+        batch = pa.record_batch({"name": one_array(names)})
         with pa.ipc.new_file(str(self._folder / str(self._edges[-1])), batch.schema) as file:
             file.write(batch)
         self._edges.append(self._edges[-1] + len(batch))
@@ -50,7 +51,7 @@ class NameFiles:
 
     def read(self, rows: NDArray[np.integer]) -> ExtensionArray:
         order = None if (rows[1:] >= rows[:-1]).all() else np.argsort(rows)
-        names = pa.chunked_array(self._read_ascending(rows if order is None else rows[order]), "large_string")
+        names = pa.chunked_array(self._read_ascending(rows if order is None else rows[order]), _LONG_TEXT)
         if order is not None:
             back = np.empty_like(order)
             back[order] = np.arange(len(order))
@@ -58,9 +59,8 @@ class NameFiles:
         return pd.arrays.ArrowStringArray(names)
 
     def _read_ascending(self, rows: NDArray[np.integer]) -> Iterator[pa.Array]:
-        for first, (low, high) in zip(
-            self._edges, pairwise(np.searchsorted(rows, self._edges)), strict=False
-        ):
+        cuts = pairwise(np.searchsorted(rows, self._edges))
+        for first, (low, high) in zip(self._edges[:-1], cuts, strict=True):
             if low < high:
                 with pa.memory_map(str(self._folder / str(first))) as file:
                     yield pa.ipc.open_file(file).get_batch(0)[0].take(rows[low:high] - first)
@@ -107,7 +107,7 @@ def matching(names: pd.Series, pattern: str) -> Iterator[NDArray[np.bool_]]:
 
 def hashed(names: pd.Series) -> NDArray[np.uint64]:
     """A number for each name, made eight bytes at a time. Different names may share one."""
-    text = _whole(names)
+    text = one_array(names)
     offsets = np.frombuffer(text.buffers()[1], np.int64, len(text) + 1, 8 * text.offset)
     padded = text.buffers()[2][: offsets[-1]].to_pybytes() + bytes(8)
     words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
@@ -126,6 +126,7 @@ def mixed(numbers: NDArray[np.integer]) -> NDArray[np.uint64]:
     return product ^ product >> np.uint64(32)
 
 
-def _whole(names: pd.Series) -> pa.Array:
-    text = pa.array(names, pa.large_string())
+def one_array(names: pd.Series, kind: pa.DataType = _LONG_TEXT) -> pa.Array:
+    """pandas may hold its text in several chunks."""
+    text = pa.array(names, kind)
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text

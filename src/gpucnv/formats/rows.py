@@ -100,13 +100,9 @@ class Rows:
 def open_intervals(path: Path) -> Table:
     """A BED has no header, and its further columns are named ""."""
     table = open_table(path, CHROM)
-    if len(table.columns) < len(INTERVAL_COLUMNS) or not all(
-        cell[:1].isdecimal() for cell in table.columns[1:3]
-    ):
-        return table
-    if column_key(table.columns[0]) in ("", "locus"):
-        return table  # A matrix whose samples are numbered.
-    return table.headed(*INTERVAL_COLUMNS)
+    has_positions = sum(cell[:1].isdecimal() for cell in table.columns[1:3]) == 2
+    is_matrix = column_key(table.columns[0]) in ("", "locus")  # Its samples may be numbered.
+    return table.headed(*INTERVAL_COLUMNS) if has_positions and not is_matrix else table
 
 
 def line_of(table: Table, row: int) -> int:

@@ -15,6 +15,7 @@ from gpucnv.formats.calls.matrix import matrix_columns, read_matrix, read_region
 from gpucnv.formats.calls.penncnv import is_rawcnv, read_rawcnv
 from gpucnv.formats.calls.tables import CN, LOG2, SAMPLE, TYPE, name_bed_columns, read_call_table
 from gpucnv.formats.calls.vcf import read_vcf, vcf_samples
+from gpucnv.formats.frames import is_numbered
 from gpucnv.formats.headings import sample_of_file
 from gpucnv.formats.inputs import as_paths, files_in
 from gpucnv.formats.rows import open_intervals
@@ -84,20 +85,15 @@ def open_calls(source: CallSource) -> Iterator[CallFiles]:
         yield CallFiles([_recognise(file, alone=len(files) == 1) for file in files], source)
         return
 
-    sheet = source.samples if isinstance(source, Result) else None
-    frame = source.compact_calls() if isinstance(source, Result) else source
+    if isinstance(source, Result):
+        frame, paths, sheet = source.compact_calls(), [source.path], source.samples
+    else:
+        frame, paths, sheet = source, [], None
     with tempfile.TemporaryDirectory(prefix="gpucnv-calls-") as folder:
         path = Path(folder) / "calls.tsv"
-        write_tsv(
-            frame
-            if pd.api.types.is_integer_dtype(frame.index) and not frame.index.name
-            else frame.reset_index(),
-            path,
-        )
+        write_tsv(frame if is_numbered(frame) else frame.reset_index(), path)
         try:
-            yield CallFiles(
-                [_recognise(path, alone=True)], [source.path] if isinstance(source, Result) else [], sheet
-            )
+            yield CallFiles([_recognise(path, alone=True)], paths, sheet)
         except GpucnvError as error:
             error.args = (str(error).replace(str(path), "The DataFrame of calls, as a file with a header"),)
             raise
@@ -135,4 +131,4 @@ def _without_calls(path: Path, alone: bool, _: Reading) -> CallList:
     """Formats without a header leave an empty file. Among many, it is that of a sample without a CNV."""
     names = pd.Categorical([], pd.Index([] if alone else [sample_of_file(path)], dtype=str))
     calls = pd.DataFrame({"sample": names, "chrom": pd.Categorical([]), "start": 0, "end": 0})
-    return CallList(calls, notes=[f"{path} is empty, and is taken to hold no calls."] * alone)
+    return CallList(calls, notes=[f"{path} is empty, and is taken to hold no calls."] if alone else [])

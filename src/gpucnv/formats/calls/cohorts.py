@@ -32,11 +32,8 @@ def read_without_signal(
         )
     sheet, notes = list_samples(listed, None if samples is None else read_sheet(samples))
     if probes is None:
-        ruler: Ruler = Bases.of(
-            chromosome_lengths(listed.calls if listed.loci is None else listed.loci, chromosomes),
-            build,
-            sex_chromosomes,
-        )
+        lengths = chromosome_lengths(listed.calls if listed.loci is None else listed.loci, chromosomes)
+        ruler: Ruler = Bases.of(lengths, build, sex_chromosomes)
     else:
         ruler = read_map(probes, one_based, build, sex_chromosomes)
     notes += contig_notes(ruler.names, build, sex_chromosomes)

@@ -1,7 +1,7 @@
 """What a file of calls says, before it is known how many copies each sample should have."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -79,14 +79,7 @@ class CallList:
         sheets = [part.sheet for part in parts if part.sheet is not None]
         sheet = pd.concat(sheets).drop_duplicates("sample") if sheets else None
         notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-        return replace(
-            parts[0],
-            calls=calls,
-            loci=loci,
-            complete=all(p.complete for p in parts),
-            sheet=sheet,
-            notes=notes,
-        )
+        return cls(calls, loci, all(part.complete for part in parts), sheet, notes)
 
 
 class CallFile(NamedTuple):

@@ -56,12 +56,10 @@ def read_matrix(table: Table, reading: Reading) -> CallList:
     cells, done = [np.empty((3, 0), int)], 0
     reader = Columns(table, [_label(table)], [], list(columns))
     for block in reader.blocks():
-        copies = np.where(
-            np.isnan(block.numbers) | np.isin(block.numbers, _MISSING), MISSING_GENOTYPE, block.numbers
-        )
-        for row, column in np.argwhere(
-            (copies < MISSING_GENOTYPE) | (copies != np.round(copies.clip(max=1e6)))
-        )[:1]:
+        untyped = np.isnan(block.numbers) | np.isin(block.numbers, _MISSING)
+        copies = np.where(untyped, MISSING_GENOTYPE, block.numbers)
+        if (wrong := (copies < MISSING_GENOTYPE) | (copies != np.round(copies.clip(max=1e6)))).any():
+            row, column = np.argwhere(wrong)[0]
             problem = f"{copies[row, column]:g} in column '{samples[column]}' is not a copy number"
             raise reader.error(
                 block, row, f"{problem}. Give whole numbers; signal goes before --calls, as INPUT."
@@ -75,10 +73,9 @@ def read_matrix(table: Table, reading: Reading) -> CallList:
             "most of the matrix is 0, so it seems to count alleles or changes. "
             "Give total copy numbers, in which 2 is normal."
         )
-    notes = [f"Columns of {table.path} that hold words, and are not read: {examples(ignored)}."] * bool(
-        ignored
-    )
-    return replace(matrix_calls(loci, samples.tolist(), locus, sample, cn=cn.astype(np.float32)), notes=notes)
+    listed = matrix_calls(loci, samples.tolist(), locus, sample, cn=cn.astype(np.float32))
+    note = f"Columns of {table.path} that hold words, and are not read: {examples(ignored)}."
+    return replace(listed, notes=[note] if ignored else [])
 
 
 def read_regions(path: Path, reading: Reading) -> CallList:

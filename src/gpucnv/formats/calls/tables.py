@@ -15,7 +15,7 @@ from gpucnv.formats.labels import labels, relabelled, same_label
 from gpucnv.formats.rows import Rows
 from gpucnv.formats.sheets import family_names, read_sheet
 from gpucnv.formats.table import Table
-from gpucnv.formats.tsv import unguard
+from gpucnv.formats.tsv import unguard, unguard_name
 from gpucnv.genome.intervals import distinct_rows
 
 SAMPLE = ("sample", "sample id", "sample name", "iid", "individual", "individual id", "subject", "patient")
@@ -50,7 +50,8 @@ def read_call_table(table: Table, reading: Reading) -> CallList:
         {name: at for name, names in columns.items() if (at := table.find(*names)) is not None}
         for columns in (aliases, _NUMBERS)
     )
-    if not {"type", "cn", "log2"} & {*text, *numbers}:
+    is_segments = "type" not in text and "cn" not in numbers
+    if is_segments and "log2" not in numbers:
         raise table.error("no column 'type' or 'cn'. Add loss or gain, or the copy number, for each call.")
     one_based = table.has(*_ONE_BASED) or reading.one_based and table.has_header
     rows = Rows.of_table(table, text, numbers).with_intervals(one_based)
@@ -63,11 +64,10 @@ def read_call_table(table: Table, reading: Reading) -> CallList:
         calls = calls.assign(
             direction=direction, cn=calls["cn"].fillna(pd.Series(copies)) if "cn" in calls else copies
         )
-    _check_copies(rows, calls)
+    if not is_segments:
+        _check_copies(rows, calls)
     if "filter" in calls:
-        calls["filter"] = relabelled(
-            calls["filter"], [_reasons(cell) for cell in calls["filter"].cat.categories]
-        )
+        calls["filter"] = relabelled(calls["filter"], calls["filter"].cat.categories.map(_reasons))
 
     sheet = _plink_sheet(table.path) if table.has("bp1") else None
     if "sample" in calls:
@@ -76,7 +76,6 @@ def read_call_table(table: Table, reading: Reading) -> CallList:
     else:
         calls["sample"] = same_label(sample_of_file(table.path), len(calls))
         notes.append("Calls without a column 'sample' are taken for one sample a file, named after it.")
-    is_segments = not {"type", "cn"} & {*text, *numbers}
     if is_segments and _lacks_neutral_segments(calls):
         is_segments, calls["direction"] = False, np.nan if reading.sets_shift else np.sign(calls["log2"])
     return CallList(calls.drop(columns=["type", "family"], errors="ignore"), None, is_segments, sheet, notes)
@@ -84,8 +83,10 @@ def read_call_table(table: Table, reading: Reading) -> CallList:
 
 def _lacks_neutral_segments(calls: pd.DataFrame) -> bool:
     """Whether hardly any lie near 0, and most of the samples' chromosomes are left out: so all are calls."""
-    if not len(calls) or (calls["log2"].abs() < _NEUTRAL).mean() > 0.1:
-        return not len(calls)
+    if calls.empty:
+        return True
+    if (calls["log2"].abs() < _NEUTRAL).mean() > 0.1:
+        return False
     chromosomes = calls.groupby("chrom", observed=True)["end"].max().sum()
     return bool(2 * (calls["end"] - calls["start"]).sum() < chromosomes * calls["sample"].nunique())
 
@@ -140,17 +141,13 @@ def _is_type(cell: str) -> bool:
 
 
 def _check_copies(rows: Rows, calls: pd.DataFrame) -> None:
-    known = calls.filter(["direction", "cn", "log2"]).notna().any(axis=1)
-    if "cn" in calls:
-        cn = calls["cn"]
-        rows.refuse(
-            (cn < 0) | (cn % 1 > 0) | np.isinf(cn),
-            "the copy number is not a whole number from 0 up. Correct it.",
-        )
-        rows.refuse(~known, "neither a loss nor a gain. Give the call's type, or remove the row.")
-        if "direction" in calls:
-            opposed = (calls["direction"] > 0) & (cn < 2) | (calls["direction"] < 0) & (cn > 2)
-            rows.refuse(opposed, "the type contradicts the copy number, which is the total. Correct one.")
+    cn, known = calls["cn"], calls.filter(["direction", "cn", "log2"]).notna().any(axis=1)
+    impossible = (cn < 0) | (cn % 1 > 0) | np.isinf(cn)
+    rows.refuse(impossible, "the copy number is not a whole number from 0 up. Correct it.")
+    rows.refuse(~known, "neither a loss nor a gain. Give the call's type, or remove the row.")
+    if "direction" in calls:
+        opposed = (calls["direction"] > 0) & (cn < 2) | (calls["direction"] < 0) & (cn > 2)
+        rows.refuse(opposed, "the type contradicts the copy number, which is the total. Correct one.")
 
 
 def _reasons(cell: str) -> str:
@@ -159,9 +156,7 @@ def _reasons(cell: str) -> str:
 
 def _sample_names(calls: pd.DataFrame, sheet: pd.DataFrame | None) -> pd.Categorical:
     if "family" not in calls:
-        return relabelled(
-            calls["sample"], pd.Index(unguard(calls["sample"].cat.categories.to_series().astype(str)))
-        )
+        return relabelled(calls["sample"], calls["sample"].cat.categories.map(unguard_name))
     keys, person = distinct_rows(np.column_stack([calls[name].cat.codes for name in ("family", "sample")]))
     family, sample = (
         unguard(pd.Series(calls[name].cat.categories[codes], dtype=str))

@@ -1,12 +1,11 @@
 """A matrix of numbers alone, as UK Biobank's are: its rows are a .bim's, and its columns a .fam's."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-
-import pandas as pd
 
 from gpucnv.formats.cells import is_number
 from gpucnv.formats.headings import file_type
@@ -40,29 +39,26 @@ class Companions:
 
     def layout(self, table: Table) -> Layout:
         row_map = self.probes or open_map(_beside(table, ".bim", "--probes"))
-        names = self.names(self.fam(table))
+        fam = self.fam(table)
+        names = self._names(fam)
         if len(names) != len(table.columns):
             raise table.error(
-                f"it has no header and {len(table.columns):,} columns, but {self.fam(table)} lists "
+                f"it has no header and {len(table.columns):,} columns, but {fam} lists "
                 f"{len(names):,} samples. Give its own .fam with --samples."
             )
         samples = dict(zip(names, range(len(names)), strict=True))
         return Layout(
-            table.headed(*names), BIOBANK, ProbeColumns(None), samples, scale="log2", row_map=row_map
+            table.headed(*names), BIOBANK, ProbeColumns(None), samples, scale=BIOBANK.scale, row_map=row_map
         )
 
     def fam(self, table: Table) -> Path:
         """Another sheet is joined by name, and its order says nothing of the columns."""
-        if (
-            self.sheet is None
-            or isinstance(self.sheet, pd.DataFrame)
-            or file_type(Path(self.sheet)) != ".fam"
-        ):
-            return _beside(table, ".fam", "--samples")
-        return Path(self.sheet)
+        if isinstance(self.sheet, str | os.PathLike) and file_type(Path(self.sheet)) == ".fam":
+            return Path(self.sheet)
+        return _beside(table, ".fam", "--samples")
 
     @cached_property
-    def names(self) -> Callable[[Path], list[str]]:
+    def _names(self) -> Callable[[Path], list[str]]:
         return cache(lambda fam: read_sheet(fam)["sample"].tolist())
 
 

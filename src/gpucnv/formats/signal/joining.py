@@ -80,9 +80,7 @@ class Joiner:
         if piece.build:
             self._builds.setdefault(piece.build, path)
         known = np.array([self.samples[each] for each in piece.samples if each in self.samples], np.intp)
-        if not (
-            self._previous and (piece.probes is self._previous[0] or piece.probes.equals(self._previous[0]))
-        ):
+        if not self._previous or not _are_same(piece.probes, self._previous[0]):
             self._previous = None  # Pairing needs its memory.
             _refuse_stacked_samples(piece)
             rows = self._unite(piece.probes, path, must_share=not len(known))
@@ -132,13 +130,15 @@ class Joiner:
                     f"{examples(list(self.samples))}. Give the BAF table the signal's sample names."
                 )
             check_baf(_preview(values), str(piece.path))
-            same = piece.probes.equals(self.probes)
+            same = _are_same(piece.probes, self.probes)
             rows = _all_rows(self.probes) if same else self._pair(piece.probes, piece.path, must_share=True)
             self.baf.add(values, RowMap(self._scratch, rows), columns)
             samples[columns[columns >= 0]], probes[rows >= 0] = True, True
             unused["Samples"] = max(unused["Samples"], int((columns < 0).sum()))
             unused["Probes"] = max(unused["Probes"], len(piece.probes) - int((rows >= 0).sum()))
-        for what, has_baf in (("Samples", samples), ("Probes", probes)) if paths else ():
+        if not paths:
+            return
+        for what, has_baf in (("Samples", samples), ("Probes", probes)):
             self._notes += _counted(f"{what} with no BAF in {examples(paths)}", int((~has_baf).sum()))
             self._notes += _counted(f"{what} in {examples(paths)} with no signal", unused[what])
 
@@ -182,7 +182,8 @@ class Joiner:
             raise GpucnvError(f"{piece.path}: sample name {name} is repeated. Rename one.")
         if 1 < len(piece.samples) < piece.promised_samples:
             raise _lacks_samples(piece.path, len(piece.samples), piece.promised_samples)
-        self._promised += [(piece.promised_samples, piece.path)] * bool(piece.promised_samples)
+        if piece.promised_samples:
+            self._promised.append((piece.promised_samples, piece.path))
         columns = [self.samples.setdefault(name, len(self.samples)) for name in piece.samples]
         added = len(self.samples) - len(self._held)
         self._held += [0] * added
@@ -243,6 +244,10 @@ class Joiner:
         what = f"Probes that {path} puts elsewhere, and that keep their first position"
         self._file_notes |= dict.fromkeys(_counted(what, moved))
         return rows
+
+
+def _are_same(probes: pd.DataFrame, others: pd.DataFrame) -> bool:
+    return probes is others or probes.equals(others)
 
 
 def _all_rows(probes: pd.DataFrame) -> NDArray[np.int32]:

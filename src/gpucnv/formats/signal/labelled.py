@@ -133,12 +133,10 @@ class Labelled:
                 )
             elif name in _COLUMNS or column_key(name) in _OF_PROBES:
                 values = variable.load()
-                if not (
-                    name == axis and column_key(name) in ("probe", "probes") and values.dtype.kind == "i"
-                ):
-                    columns[_COLUMNS.get(name, name)] = (
-                        values.astype(object) if values.dtype.kind in "TU" else values
-                    )
+                kind = values.dtype.kind
+                is_row_numbers = name == axis and column_key(name) in ("probe", "probes") and kind == "i"
+                if not is_row_numbers:
+                    columns[_COLUMNS.get(name, name)] = values.astype(object) if kind in "TU" else values
         return pd.DataFrame(columns)
 
     def _samples(self, axis: str, count: int) -> list[str]:

@@ -1,7 +1,6 @@
 """Reading a table with a row for each probe in each sample, in any order."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
 from unicodedata import normalize
@@ -128,7 +127,7 @@ def _read(layout: Layout, reading: Reading, by_place: bool) -> Piece:
     if (overwritten := grids[0].count_values() < placed).any():
         raise _listed_twice(layout.path, names[overwritten.argmax()])
     signal, baf = grids[0] if layout.signal else None, grids[-1] if layout.baf else None
-    return replace(piece_of(layout, rows, rows.probes(reading.recent), names, signal, baf), held=held)
+    return piece_of(layout, rows, rows.probes(reading.recent), names, signal, baf, held)
 
 
 def _number_samples(rows: ProbeRows, block: Block, samples: _Numbering) -> NDArray[np.int32]:

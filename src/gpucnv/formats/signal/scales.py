@@ -44,9 +44,8 @@ def settle_scale(
         )
     all_positive = len(values) >= _ENOUGH_VALUES and not len(negative)
     is_counts = typical > _MOST_LOG or typical > 3 and (positive % 1 == 0).all()
-    if declared in ("log2", "log10") and (
-        usual == "depth" and not len(negative) or all_positive and is_counts
-    ):
+    is_depth = usual == "depth" and not len(negative) or all_positive and is_counts
+    if declared in ("log2", "log10") and is_depth:
         raise GpucnvError(
             f"{source} holds depth, around {typical:.3g}, and no logarithms. Give --signal depth."
         )
@@ -116,7 +115,7 @@ def check_baf(preview: NDArray[np.float32], source: str) -> None:
         )
 
 
-def stored_signal(values: NDArray[np.float32], scale: str, invert: bool = False) -> NDArray[np.float32]:
+def stored_signal(values: NDArray[np.float32], scale: str, invert: bool) -> NDArray[np.float32]:
     """Log2 ratios or depth, finite or NaN."""
     if scale == "depth":
         return np.where((values >= 0) & (values < np.inf), values, np.nan)

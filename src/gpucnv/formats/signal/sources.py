@@ -218,7 +218,7 @@ def _set_aside(sources: Sources, passable: set[Path], find_baf: bool) -> list[Pa
         return []
     sources.signal = [each for each in sources.signal if id(each) not in aside]
     sources.baf = baf if find_baf else []
-    return [each.path for each in copies + baf * (not find_baf)]
+    return [each.path for each in (copies if find_baf else copies + baf)]
 
 
 def _first_values(layout: Layout) -> NDArray[np.float64]:

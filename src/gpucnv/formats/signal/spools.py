@@ -2,6 +2,7 @@
 
 import uuid
 from abc import ABC, abstractmethod
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -32,8 +33,10 @@ class Values(ABC):
         values = np.empty((len(rows), stop - first), np.float32, _order(self.band))
         for window in windows:
             (inside,) = np.nonzero((rows >= window.start) & (rows < window.stop))
+            if not len(inside):
+                continue
             targets = slice(None) if len(inside) == len(rows) else inside
-            for low, high in zip(edges, edges[1:] * bool(len(inside)), strict=False):
+            for low, high in pairwise(edges):
                 picked = self._pick(window, rows[inside] - window.start, slice(low, high))
                 values[targets, low - first : high - first] = picked
         return values
@@ -147,13 +150,14 @@ class JoinedValues:
                 held = slice(None) if rows.min() >= 0 else np.flatnonzero(rows >= 0)
                 rows = rows[held]
             (own,) = np.nonzero((part.columns >= columns.start) & (part.columns < columns.stop))
+            if not len(rows) or not len(own):
+                continue
             targets = part.columns[own] - columns.start
             # Runs of columns that are neighbours on both sides are copied together.
             cuts = np.flatnonzero((np.diff(own) != 1) | (np.diff(targets) != 1)) + 1
             for first, last in zip([0, *cuts], [*cuts - 1, len(own) - 1], strict=True):
-                if len(rows) and len(own):
-                    values = part.values.take(rows, slice(int(own[first]), int(own[last]) + 1))
-                    joined[held, targets[first] : targets[last] + 1] = values
+                values = part.values.take(rows, slice(int(own[first]), int(own[last]) + 1))
+                joined[held, targets[first] : targets[last] + 1] = values
         return joined
 
 

@@ -14,7 +14,7 @@ from gpucnv.formats.signal.descriptions import Format
 from gpucnv.formats.signal.layouts import Layout
 from gpucnv.formats.signal.pieces import Piece, Reading
 from gpucnv.formats.signal.spools import Spool, Values
-from gpucnv.genome.chromosomes import NUMBERED, contig_key
+from gpucnv.genome.chromosomes import NUMBERED, contig_key, standard_name
 from gpucnv.store.samples import examples
 
 
@@ -52,6 +52,7 @@ def piece_of(
     samples: list[str],
     signal: Values | None,
     baf: Values | None,
+    held: NDArray[np.integer] | None = None,
 ) -> Piece:
     path, form, promise = layout.path, layout.form, layout.promise
     if not rows.ends_in_break and len(probes) < promise.probes:
@@ -64,8 +65,9 @@ def piece_of(
     notes = [*rows.notes, *filter(None, [form.note])]
     if layout.ignored:
         notes.append(f"Columns of {path} that are not samples: {examples(layout.ignored)}.")
-    stated = {"scale": layout.scale, "build": layout.build, "promised_samples": promise.samples}
-    return Piece(path, form, probes, samples, signal, baf, notes=notes, **stated)  # type: ignore[arg-type]
+    return Piece(
+        path, form, probes, samples, signal, baf, layout.scale, layout.build, held, promise.samples, notes
+    )
 
 
 def _mapped_rows(layout: Layout, signal: Values | None, reading: Reading) -> pd.DataFrame:
@@ -73,7 +75,7 @@ def _mapped_rows(layout: Layout, signal: Values | None, reading: Reading) -> pd.
     assert layout.row_map and signal
     probes = read_probes(layout.row_map, True, reading.one_based, scratch=reading.scratch)
     if chromosome := chromosome_in_name(layout.path):
-        numbers = {number: kind.value.replace("PAR", "XY") for number, kind in NUMBERED.items()}
+        numbers = {number: standard_name(number, kind) for number, kind in NUMBERED.items()}
         keys = probes["chrom"].map(contig_key).astype(str)
         named = (keys == chromosome) | (keys.replace(numbers) == numbers.get(chromosome, chromosome))
         if not named.any() or len(probes) != signal.length:
