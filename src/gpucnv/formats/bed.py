@@ -8,7 +8,7 @@ import pandas as pd
 from gpucnv.errors import GpucnvError
 from gpucnv.formats.cells import is_missing
 from gpucnv.formats.rows import Rows, open_intervals
-from gpucnv.formats.table import first_line
+from gpucnv.formats.text import first_line
 from gpucnv.store.rulers import Ruler
 from gpucnv.store.samples import examples
 

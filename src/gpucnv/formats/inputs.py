@@ -11,8 +11,7 @@ import upath
 
 from gpucnv.errors import GpucnvError, line_error
 from gpucnv.formats.headings import file_type
-from gpucnv.formats.table import first_line
-from gpucnv.formats.text import decode, stream_lines
+from gpucnv.formats.text import first_line, numbered_lines
 from gpucnv.store.arrays import PathLike, is_store
 from gpucnv.store.cohort import FORMAT
 from gpucnv.store.places import locate
@@ -105,12 +104,11 @@ def _listed_in(path: Path) -> list[Path]:
     except GpucnvError:  # It is not text, which its own reader will say if that is wrong.
         return []
     found = []
-    for piece in stream_lines(path, 1 << 20) if is_list else ():
-        for number, line in enumerate(decode(path, piece).splitlines(), piece.first_line):
-            if line.strip() and not line.startswith("#"):
-                if (file := _find_listed(path, line)) is None:
-                    raise line_error(path, number, f"there is no file '{line[:200]}'. Correct this list.")
-                found.append(file)
+    for number, line in numbered_lines(path) if is_list else ():
+        if not line.startswith("#"):
+            if (file := _find_listed(path, line)) is None:
+                raise line_error(path, number, f"there is no file '{line[:200]}'. Correct this list.")
+            found.append(file)
     return found
 
 

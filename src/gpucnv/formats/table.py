@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -17,7 +17,7 @@ import pandas as pd
 
 from gpucnv.errors import GpucnvError, line_error
 from gpucnv.formats.cells import column_key, decimal_mark
-from gpucnv.formats.text import Lines, decode, stream_lines
+from gpucnv.formats.text import PREVIEW_BYTES, Lines, decode, numbered_lines, stream_lines
 from gpucnv.store.arrays import PathLike
 from gpucnv.store.samples import examples
 
@@ -25,7 +25,6 @@ MAX_COLUMNS = 1_000_000
 
 # In order of preference, since a later one may also occur inside the cells of an earlier one.
 _DELIMITERS = "\t;|, "
-_PREVIEW_BYTES = 1 << 14
 # A preview has at least the first number of rows, and up to the second if they are short.
 _PREVIEW_LINES, _SHORT_LINES = 12, 60
 _HEAD_BYTES = 1 << 22
@@ -84,7 +83,7 @@ class Table:
 
     def preamble(self) -> str:
         """The text above the header."""
-        with closing(_numbered_lines(self.path)) as lines:
+        with closing(numbered_lines(self.path)) as lines:
             above = takewhile(lambda line: line[0] < self.header_line + (not self.has_header), lines)
             return "\n".join(text for _, text in above)
 
@@ -99,7 +98,7 @@ class Table:
 
     def head(self, count: int) -> list[list[str]]:
         """The first rows: fewer than `count` if they are very long."""
-        rows = chain.from_iterable(map(self.rows, self.stream(_PREVIEW_BYTES)))
+        rows = chain.from_iterable(map(self.rows, self.stream(PREVIEW_BYTES)))
         return [cells for _, cells in islice(rows, min(count, 1 + _HEAD_BYTES // self.row_bytes))]
 
     def rows(self, lines: Lines) -> Iterator[tuple[int, list[str]]]:
@@ -168,33 +167,17 @@ def open_table(path: PathLike, expected: Iterable[str] = ()) -> Table:
     return Table(path, tuple(columns), delimiter, decimal, at, max(map(len, body), default=1), closing)
 
 
-def first_line(path: Path, comments: bool = False) -> str:
-    """The first line that is not blank, nor a comment unless those are wanted; or an empty string."""
-    with closing(_numbered_lines(path)) as lines:
-        return next((line for _, line in lines if comments or not line.startswith("#")), "")
-
-
 def find_column(frame: pd.DataFrame, *aliases: str) -> str | None:
     """The frame's column with the first of these names that occurs, in any case or punctuation."""
     columns = {column_key(str(name)): name for name in reversed(frame.columns)}
     return next((columns[key] for key in map(column_key, aliases) if key in columns), None)
 
 
-def _numbered_lines(path: Path) -> Generator[tuple[int, str], None, None]:
-    """The lines that are not blank."""
-    if path.exists() and not path.is_file():
-        raise GpucnvError(f"{path} is a folder or a pipe. Give a file here.")
-    with closing(stream_lines(path, _PREVIEW_BYTES)) as pieces:
-        for piece in pieces:
-            numbered = enumerate(io.StringIO(decode(path, piece), newline=None), piece.first_line)
-            yield from ((number, line.rstrip("\n")) for number, line in numbered if line.strip())
-
-
 def _preview(path: Path) -> tuple[dict[int, str], str]:
     """The first lines of the table, after the last few remarks above them; and what closes the table."""
     preview: dict[int, str] = {}
     closing_line, rows, size = "", 0, 0
-    with closing(_numbered_lines(path)) as lines:
+    with closing(numbered_lines(path)) as lines:
         for number, line in lines:
             if closing_line and line.lstrip('"').startswith(closing_line):
                 break
@@ -211,7 +194,7 @@ def _preview(path: Path) -> tuple[dict[int, str], str]:
                 raise GpucnvError(f"{path} has no rows in its first {_MOST_REMARKS:,} lines. Is it a table?")
             elif not rows and len(preview) > _KEPT_REMARKS:
                 del preview[next(iter(preview))]
-            if rows >= (_PREVIEW_LINES if size > _PREVIEW_BYTES else _SHORT_LINES):
+            if rows >= (_PREVIEW_LINES if size > PREVIEW_BYTES else _SHORT_LINES):
                 break
     if not preview:
         raise GpucnvError(f"{path} is empty. Give a table with a header line.")

@@ -1,8 +1,12 @@
 """A text file, compressed or not, as a stream of whole lines."""
 
 import bz2
+import io
 import lzma
+import re
 from collections.abc import Callable, Generator
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +15,9 @@ from isal import igzip, isal_zlib
 from gpucnv.errors import GpucnvError
 
 MAX_LINE_BYTES = 64 << 20
+PREVIEW_BYTES = 1 << 14
+LINE_END = r"\r\n?|\n"
+COMMENT = "#"
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": igzip.open,
@@ -44,12 +51,13 @@ def stream_lines(path: Path, size: int, skip: int = 0) -> Generator[Lines, None,
                     rest += fresh
                     continue
                 content, rest = b"".join([rest, memoryview(fresh)[:cut]]), bytearray(fresh[cut:])
-                count = content.count(content[-1:])
-                if line + count > skip + 1:
-                    yield _from_line(Lines(content, line, file.tell()), skip + 1)
-                line += count
-            if rest and line > skip:
-                yield Lines(bytes(rest), line, file.tell())
+                lines = _after_line(Lines(content, line, file.tell()), skip)
+                if lines.content:
+                    yield lines
+                line = lines.first_line + lines.content.count(content[-1:])
+            lines = _after_line(Lines(bytes(rest), line, file.tell()), skip)
+            if lines.content and lines.first_line > skip:
+                yield lines
     except EOFError as error:
         raise GpucnvError(
             f"{path} is cut off: its compressed data ends somewhere after line {line - 1}. Copy it again."
@@ -70,8 +78,24 @@ def decode(path: Path, lines: Lines) -> str:
         ) from error
 
 
-def _from_line(lines: Lines, first: int) -> Lines:
-    if first <= lines.first_line:
+def numbered_lines(path: Path) -> Generator[tuple[int, str], None, None]:
+    """The lines that are not blank. Little is read ahead, so that a look at the first few is quick."""
+    if path.exists() and not path.is_file():
+        raise GpucnvError(f"{path} is a folder or a pipe. Give a file here.")
+    with closing(stream_lines(path, PREVIEW_BYTES)) as pieces:
+        lines = chain.from_iterable(io.StringIO(decode(path, piece), newline=None) for piece in pieces)
+        yield from ((number, line.rstrip("\n")) for number, line in enumerate(lines, 1) if line.strip())
+
+
+def first_line(path: Path, comments: bool = False) -> str:
+    """The first line that is not blank, nor a comment unless those are wanted; or an empty string."""
+    with closing(numbered_lines(path)) as lines:
+        return next((line for _, line in lines if comments or not re.match(COMMENT, line)), "")
+
+
+def _after_line(lines: Lines, skip: int) -> Lines:
+    """Every kind of line end counts, as in `numbered_lines`, or rows would be skipped with a header."""
+    if lines.first_line > skip:
         return lines
-    content = lines.content.split(lines.content[-1:], first - lines.first_line)[-1]
-    return Lines(content, first, lines.file_offset)
+    *above, content = re.split(LINE_END.encode(), lines.content, maxsplit=skip + 1 - lines.first_line)
+    return Lines(content, lines.first_line + len(above), lines.file_offset)

@@ -19,7 +19,7 @@ from gpucnv.formats.frames import is_numbered
 from gpucnv.formats.headings import sample_of_file
 from gpucnv.formats.inputs import as_paths, files_in
 from gpucnv.formats.rows import open_intervals
-from gpucnv.formats.table import first_line
+from gpucnv.formats.text import first_line
 from gpucnv.formats.tsv import write_tsv
 from gpucnv.genome.chromosomes import SexChromosomes, contig_key, parse_sex_chromosomes
 from gpucnv.store.arrays import PathLike

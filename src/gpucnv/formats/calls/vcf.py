@@ -1,6 +1,5 @@
 """Deletions and duplications in a VCF. One sample's file is its calls, and one of several is a matrix."""
 
-import io
 import math
 import re
 from collections import Counter
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError, line_error
 from gpucnv.formats.calls.listing import CallList, Reading, matrix_calls
-from gpucnv.formats.text import decode, stream_lines
+from gpucnv.formats.text import numbered_lines
 from gpucnv.formats.tsv import unguard_name
 from gpucnv.genome.departures import MISSING_GENOTYPE
 from gpucnv.genome.intervals import POSITION_LIMIT
@@ -75,10 +74,9 @@ def read_vcf(path: Path, reading: Reading) -> CallList:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
-    for piece in stream_lines(path, 1 << 20):
-        for number, line in enumerate(io.StringIO(decode(path, piece), newline=None), piece.first_line):
-            if line.strip() and not line.startswith("##"):
-                yield number, line.rstrip().split("\t")
+    for number, line in numbered_lines(path):
+        if not line.startswith("##"):
+            yield number, line.rstrip().split("\t")
 
 
 def _alleles(alt: str, facts: dict[str, str]) -> tuple[int | None, ...]:
