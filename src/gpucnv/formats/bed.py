@@ -20,15 +20,15 @@ NAME = (
 _LONGEST_INTRON = 1_500_000
 _FEATURE = (
     r"^(?P<chrom>[^\t]+)\t[^\t]*\t(?P<feature>[^\t]+)\t(?P<start>\d+)\t(?P<end>\d+)(?:\t[^\t]*){3}\t"
-    # Whichever name a feature has, the friendliest first.
-    r'(?:(?:.*; *)?(?:gene_name|gene|Name)[ =]"?(?P<name>[^";]+)'
-    r'|(?:.*; *)?(?:gene_id|ID)[ =]"?(?P<id>[^";]+)|)'
+    # Whichever name a feature has, the friendliest first. A spreadsheet adds quotes of its own.
+    r'"?(?:(?:.*; *)?(?:gene_name|gene|Name)[ =]"*(?P<name>[^";]+)'
+    r'|(?:.*; *)?(?:gene_id|ID)[ =]"*(?P<id>[^";]+)|)'
 )
 
 
 def list_intervals(path: Path, one_based: bool = False) -> pd.DataFrame:
     """``chrom start end``, 0-based and half-open, and ``name`` if the file has names."""
-    cells = first_line(path).split("\t")
+    cells = first_line(path).rstrip().split("\t")
     if len(cells) == 9 and not cells[1].isdecimal() and cells[3].isdecimal() and cells[4].isdecimal():
         return _genes(path)
     table = open_intervals(path)

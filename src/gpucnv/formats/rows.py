@@ -17,7 +17,7 @@ from gpucnv.formats.cells import SUMMARY_ROWS, column_key, is_summary
 from gpucnv.formats.headings import CHROM
 from gpucnv.formats.streaming import Columns
 from gpucnv.formats.table import Table, open_table
-from gpucnv.formats.text import LINE_END, decode, stream_lines
+from gpucnv.formats.text import COMMENT, LINE_END, decode, stream_lines
 from gpucnv.genome.intervals import POSITION_LIMIT
 
 INTERVAL_COLUMNS = {
@@ -54,7 +54,7 @@ class Rows:
         pieces, lines, names = [], [], list(pc.extract_regex([""], pattern).type.names)
         for piece in stream_lines(path, _PIECE_BYTES):
             text = pc.utf8_trim_whitespace(pc.split_pattern_regex([decode(path, piece)], LINE_END).values)
-            wanted = pc.match_substring_regex(text, "^[^#]")
+            wanted = pc.invert(pc.match_substring_regex(text, f"^$|{COMMENT}"))
             lines.append(piece.first_line + pc.indices_nonzero(wanted).to_numpy().astype(np.int64))
             found = pc.extract_regex(text.filter(wanted), pattern)
             cls(path, pd.DataFrame(), lines[-1].item).refuse(found.is_null().to_numpy(False), problem)

@@ -17,7 +17,8 @@ from gpucnv.errors import GpucnvError
 MAX_LINE_BYTES = 64 << 20
 PREVIEW_BYTES = 1 << 14
 LINE_END = r"\r\n?|\n"
-COMMENT = "#"
+# With the lines that a genome browser reads above a track.
+COMMENT = r"^(#|track \w+=|browser \w+ )"
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": igzip.open,
