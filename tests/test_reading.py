@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from gpucnv.errors import GpucnvError
 from gpucnv.formats import streaming
 from gpucnv.formats.inputs import input_key
+from gpucnv.formats.sheets import read_sheet
 from gpucnv.formats.signal import assembly, spools
 from gpucnv.formats.signal.importing import read
 from gpucnv.store.arrays import read_array
@@ -65,6 +66,8 @@ DRESSES = {
     "padded": CLEAN.replace("\t", " , "),
     "crlf and bom": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
+    "cr before crlf": f"Title\n# by hand\n{CLEAN}".replace("\n", "\r\r\n"),
+    "cr in a comment": "# one\r# two\n" + CLEAN,
     "quotes": lines(*('"' + row.replace("\t", '","') + '"' for row in [HEADER, *ROWS])),
     "title": "Probe signal, second run\n\n# by hand\n" + CLEAN,
     "padded title": "Results\t\t\t\t\t\n" + CLEAN,
@@ -179,6 +182,11 @@ def test_many_tiles_and_the_line_of_a_late_mistake(save, monkeypatch):
         read(save(text.replace(",-1\n", ",x\n")))
 
 
+def test_no_row_is_lost_after_a_long_preamble_with_doubled_line_ends(save):
+    text = "# a remark of some length\n" * 2000 + CLEAN
+    assert_values(read(save(text.replace("\n", "\r\r\n"))).signal, VALUES)
+
+
 def test_coordinates_and_unplaced_probes(save):
     path = save("chrom,start,end,s\n1,0,0,-0.1\n1,11,20,0.2\n0,1,2,0\n1,NA,NA,0\n")
     cohort = read(path)
@@ -263,6 +271,7 @@ def test_positions_from_a_map(save):
     ("name", "sheet"),
     [
         ("s.csv", "Our samples\nSample ID;Gender;Dad;bmi\nNA;female;007;\n007;Male;NA;21\nlost;F;0;3\n"),
+        ("s.csv", "Sample,sample,Sex,sex,father\nx,NA,?,2.0,007\ny,007,?,1.0,0.0\nz,lost,?,,\n"),
         ("s.fam", "f NA 007 0 2 -9\nf\t007  0 0 1 2\nf lost 0 0 0 1\n"),
     ],
 )
@@ -274,6 +283,11 @@ def test_sheets(save, name, sheet):
         ["Müller", "?", "?"],
     ]
     assert [note.rpartition(": ")[2] for note in cohort.report["notes"]] == ["1 (Müller).", "1 (lost)."]
+
+
+def test_numbered_parents_that_pandas_wrote_as_floats(save):
+    sheet = read_sheet(save("sample,father,mother\n1,,\n2.0,,\n3,1.0,2.0\n", "s.csv"))
+    assert sheet.loc[2, ["father", "mother"]].tolist() == ["1", "2.0"]
 
 
 @pytest.mark.parametrize(

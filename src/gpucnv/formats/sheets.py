@@ -44,7 +44,7 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
         frame = _named_columns(table).read()
     if frame.empty:
         raise table.error("no rows follow the header. List the samples, or leave out --samples.")
-    frame = _with_our_names(frame.loc[:, frame.columns != ""])
+    frame = _without_decimals(_with_our_names(frame.loc[:, frame.columns != ""]))
     for role in frame.columns.intersection(["sample", "individual", "father", "mother", "family"]):
         frame[role] = unguard(frame[role])
     family = find_column(frame, *FAMILY)
@@ -106,5 +106,14 @@ def _named_columns(table: Table) -> Table:
 def _with_our_names(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.columns.has_duplicates:
         raise GpucnvError("Two columns of the sample sheet have the same name. Rename one.")
-    found = {find_column(frame, *aliases): name for name, aliases in SHEET_COLUMNS.items()}
-    return frame.rename(columns=found)
+    lacking = {name: aliases for name, aliases in SHEET_COLUMNS.items() if name not in frame}
+    return frame.rename(columns={find_column(frame, *aliases): name for name, aliases in lacking.items()})
+
+
+def _without_decimals(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas writes 1.0 for 1 in a column that has gaps. That is no sex, and seldom anybody's name."""
+    people = frame.filter(["sample", "individual"]).to_numpy().ravel()
+    for name in frame.columns.intersection(["sex", "father", "mother"]):
+        whole = frame[name].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        frame = frame.assign(**{name: frame[name].where(frame[name].isin(people), whole)})
+    return frame
