@@ -7,6 +7,7 @@ import pytest
 from gpucnv import GpucnvError, read
 from gpucnv.formats import names, probe_lists, streaming
 from gpucnv.store.arrays import read_array
+from gpucnv.store.memory import limited
 
 
 @pytest.fixture(autouse=True)
@@ -73,14 +74,18 @@ def test_too_many_probes_are_refused_before_the_file_ends(tmp_path, monkeypatch)
     (file,) = write_samples(tmp_path, [PROBES[BINS]])
     file.write_text(file.read_text() + "a broken row\n")
     monkeypatch.setattr(names, "PART_PROBES", 10)
-    monkeypatch.setattr(probe_lists, "budget", lambda: probe_lists.import_bytes(20))
-    with pytest.raises(GpucnvError, match=r"at least \d\d probes.*--memory"):
-        read(file)
+    with pytest.raises(GpucnvError, match=r"the first \d\d probes.*--memory"):
+        read(file, memory=probe_lists.import_bytes(20))
 
 
-def test_a_long_table_needs_more_memory_than_a_wide_one(monkeypatch):
+def test_a_long_table_needs_more_memory_than_a_wide_one():
     wide = pd.DataFrame({"chrom": 1, "pos": range(1, 21), "a": -0.1, "b": 0.1})
-    monkeypatch.setattr(probe_lists, "budget", lambda: probe_lists.import_bytes(30))
-    assert read(wide).n_probes == 20
-    with pytest.raises(GpucnvError, match="at least 20 probes.*--memory"):
-        read(wide.melt(["chrom", "pos"], var_name="sample", value_name="log2"))
+    memory = probe_lists.import_bytes(30)
+    assert read(wide, memory=memory).n_probes == 20
+    with pytest.raises(GpucnvError, match="the first 20 probes.*--memory"):
+        read(wide.melt(["chrom", "pos"], var_name="sample", value_name="log2"), memory=memory)
+
+
+def test_more_probes_than_the_machine_holds_are_refused_under_any_limit():
+    with limited("9000T"), pytest.raises(GpucnvError, match="this machine has"):
+        probe_lists.check_fits(10**13)

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpucnv.errors import GpucnvError
 from gpucnv.formats.names import NameFiles, parts
-from gpucnv.store.memory import budget
+from gpucnv.store.memory import BLOCK, PROGRAM, as_size, limited, require
 
 # An import's peak, as `benchmarks.files.longest` measures it: the program with its buffers, and each probe.
 BASE_BYTES = 560 << 20
@@ -22,12 +21,10 @@ def import_bytes(n_probes: int, extra: int = 0) -> int:
 
 
 def check_fits(n_probes: int, extra: int = 0) -> None:
-    if import_bytes(n_probes, extra) > budget():
-        raise GpucnvError(
-            f"The input has at least {n_probes:,} probes, too many for {budget() / 2**30:.3g} GiB. Raise "
-            f"--memory: importing it takes {BASE_BYTES / 2**30:.2f} GiB, and "
-            f"{(PROBE_BYTES + extra) * 1e6 / 2**30:.3f} GiB for each million probes."
-        )
+    """Sets nothing aside: the peak includes the program and its blocks, and is over before a run's steps."""
+    what = f"the first {n_probes:,} probes, at {as_size((PROBE_BYTES + extra) * 1e6)} a million"
+    with limited(None):
+        require(import_bytes(n_probes, extra) - PROGRAM - BLOCK, what)
 
 
 class ProbeList:
