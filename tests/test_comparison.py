@@ -96,6 +96,16 @@ def test_chromosome_spelling_does_not_matter():
     assert compare_calls(calls, truth, probes=probes).events.f1 == 1
 
 
+def test_23_is_the_cohorts_x():
+    cohort = gpucnv.from_arrays([[-0.1], [0.1]], chrom=["chr1", "chrX"], pos=[5, 5], signal="log2")
+    numbered, named = (
+        table(("a", chrom, 0, 9, "loss", 1), ("a", "7", 0, 9, "loss", 1)) for chrom in ("23", "X")
+    )
+    for sides in ((numbered, named), (named, numbered)):
+        comparison = gpucnv.compare(*sides, cohort=cohort)
+        assert (comparison.events.matched, comparison.bases.f1) == (1, 1)
+
+
 def test_unknown_copy_numbers_are_left_out_of_their_agreement():
     truth = table(("a", "1", 0, 9, "gain", 3), ("b", "1", 0, 9, "gain", 3))
     assert compare_calls(truth.assign(cn=pd.array([3, None], "Int8")), truth).cn_agreement == 1

@@ -2,6 +2,7 @@
 
 import gzip
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,9 @@ from vendors import make_truth, save, table
 
 import gpucnv
 from gpucnv import GpucnvError, read
+from gpucnv.conforming import conform
 from gpucnv.formats import streaming, text
+from gpucnv.formats.gc import read_gc
 from gpucnv.formats.inputs import input_key
 from gpucnv.formats.signal import long, spools
 from gpucnv.store.arrays import read_array
@@ -315,6 +318,18 @@ def test_23_is_x_only_in_humans(reach, options, outcome):
             read(rows, **options)
     else:
         assert [region.kind for region in read(rows, **options).regions] == outcome
+
+
+def test_a_model_and_a_gc_table_may_number_the_x_that_a_cohort_names(tmp_path):
+    places = {"pos": [5, 5], "signal": "log2", "build": "hg19"}
+    named, numbered = (gpucnv.from_arrays([-0.25, 0.5], chrom=["1", x], **places) for x in ("X", "23"))
+    for ours, theirs in ((named, numbered), (numbered, named)):
+        model = SimpleNamespace(
+            ruler=theirs, signal_kind="log2", regions=theirs.regions, identity="0", path="m"
+        )
+        assert conform(ours, model, "The signal", tmp_path).signal[:, 0].tolist() == [-0.25, 0.5]
+        gc = save(tmp_path, "gc.tsv", table({"chrom": theirs.names, "pos": 5, "gc": [40, 50]}))
+        assert read_gc(gc, ours).tolist() == [40, 50]
 
 
 def test_bcf_and_the_missing_extra(tmp_path, monkeypatch):

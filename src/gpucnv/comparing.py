@@ -134,14 +134,14 @@ def compare(
 def _read_side(source: CallSource, sex: pd.Series, cohort: Cohort | None, one_based: bool) -> CallSet:
     """`sex` is by sample, as far as it is known."""
     if isinstance(source, Result):
-        calls, loci = source.compact_calls(), source.loci
+        calls, loci = _spelled(source.compact_calls(), cohort), _spelled(source.loci, cohort)
         calls = calls.assign(locus=pd.Index(loci["locus"]).get_indexer(pd.Index(calls["locus"])))
         return CallSet(calls, pd.Index(source.samples["sample"]), True, loci, partial(_stored_cells, source))
 
     build, sex_chromosomes = (cohort.build, cohort.sex_chromosomes) if cohort else (None, None)
     with open_calls(source) as files:
         listed = files.read(one_based, sex_chromosomes)
-    rows = listed.calls
+    rows = _spelled(listed.calls, cohort)
     ruler = Bases.of(chromosome_lengths(rows, cohort.names if cohort else []), build, sex_chromosomes)
     kind = ruler.kinds(rows)
     ploidy = ploidy_table(xy_sex(sex.reindex(listed.samples), ruler.females_are_heterogametic))
@@ -152,8 +152,20 @@ def _read_side(source: CallSource, sex: pd.Series, cohort: Cohort | None, one_ba
     calls = calls.assign(
         type=np.where(calls["direction"] < 0, "loss", "gain"), score=calls.get("score", np.nan)
     )
-    cells = None if listed.loci is None else rows[["locus", "sample", "direction", "cn"]].copy
-    return CallSet(calls, listed.samples, listed.complete and bool(len(listed.samples)), listed.loci, cells)
+    complete = listed.complete and bool(len(listed.samples))
+    if listed.loci is None:
+        return CallSet(calls, listed.samples, complete)
+    cells = rows[["locus", "sample", "direction", "cn"]]
+    return CallSet(calls, listed.samples, complete, _spelled(listed.loci, cohort), cells.copy)
+
+
+def _spelled(table: pd.DataFrame, cohort: Cohort | None) -> pd.DataFrame:
+    """With the cohort's names for the chromosomes that it has, so that PLINK's 23 meets its X."""
+    if cohort is None:
+        return table
+    chrom = table["chrom"].astype("category")
+    names = chrom.cat.categories.to_series()
+    return table.assign(chrom=relabelled(chrom, cohort.spell(names).astype(object).fillna(names)))
 
 
 def _stored_cells(result: Result) -> pd.DataFrame:

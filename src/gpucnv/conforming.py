@@ -47,7 +47,7 @@ def _on_other_probes(cohort: Cohort, reference: Reference, label: str, work: Pat
     wanted, offered = (
         each.probe_table().assign(end=read_array(each.end)) for each in (reference.ruler, cohort)
     )
-    rows = pair(wanted, offered)
+    rows = pair(wanted, offered.assign(chrom=reference.ruler.spell(offered["chrom"])))
     shared = int((rows >= 0).sum())
     if shared < _LEAST_SHARED * max(len(wanted), len(offered)):
         raise GpucnvError(

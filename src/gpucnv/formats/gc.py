@@ -22,6 +22,8 @@ def read_gc(path: Path, cohort: Cohort) -> NDArray[np.float32]:
     names = pd.Series(read_array(cohort.probe_names).astype(object), dtype="string[pyarrow]")
     named = bool((names != "").any())
     listed = read_probes(table, need_positions=not named)
+    if "chrom" in listed:
+        listed = listed.assign(chrom=cohort.spell(listed["chrom"]))
     probes = cohort.probe_table().assign(end=read_array(cohort.end))
     rows = pair(probes.assign(probe=names) if named else probes, listed, repeats=False)
     if (rows >= 0).mean() < MIN_SHARED:
