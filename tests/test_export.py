@@ -141,6 +141,13 @@ def test_failed_samples_and_marked_calls_are_left_out_and_said(result, tmp_path)
     assert export(result, "bed", tmp_path / "c", samples="bad").calls == 1
 
 
+def test_a_named_samples_marked_calls_are_said_to_be_left_out(tmp_path):
+    calls = pd.DataFrame({"sample": "007", "chrom": "1", "start": [0, 50], "end": [9, 59], "cn": 1})
+    result = from_calls(calls.assign(filter=["PASS", "LowQual"]), tmp_path)
+    written = export(result, "bed", tmp_path, samples="007")
+    assert written.calls == 1 and "marked in their filter: 1" in written.notes[0]
+
+
 def test_the_vcf_claims_nothing_of_a_sample_in_doubt(result, tmp_path):
     with pysam.VariantFile(export(result, "vcf", tmp_path).files[0]) as file:
         copies = {record.id: [each["CN"] for each in record.samples.values()] for record in file}

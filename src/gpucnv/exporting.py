@@ -94,7 +94,7 @@ def export(
             files = [Path(staging, name).replace(folder / name) for name in names + indexes]
     except OSError as error:
         raise GpucnvError(f"Cannot write {out}: {error.strerror}. Choose another place.") from error
-    notes = (selection.left_out(form.has_calls) if samples is None else []) + notes
+    notes = selection.left_out(form.has_calls, by_name=samples is not None) + notes
     return Export(files, len(selection.samples), len(selection.calls) if form.has_calls else None, notes)
 
 

@@ -89,15 +89,16 @@ class Selection:
         """As PennCNV and PLINK know them: 1, X, Y, XY and MT."""
         return [standard_name(name, kind) for name, kind in self.contig_kinds(names).items()]
 
-    def left_out(self, has_calls: bool) -> list[str]:
-        """Notes on what --all would add, and on what nothing can."""
+    def left_out(self, has_calls: bool, by_name: bool) -> list[str]:
+        """Notes on what --all would add, and on what nothing can. `by_name`, no other sample is missed."""
         names, notes = self.result.samples["sample"], []
         failed = names[~self.result.samples["passed"] & ~names.index.isin(self.columns)].tolist()
-        if failed:
+        if failed and not by_name:
             notes.append(f"Samples left out that failed QC: {len(failed):,} ({examples(failed)}). See --all.")
         if has_calls and (marked := len(self.own_calls) - len(self.calls)):
             notes.append(f"Calls left out that are mosaic, or marked in their filter: {marked:,}. See --all.")
-        if has_calls and (unknown := self.result.record["calls"]["marked"].get("unknown_sample")):
+        unknown = self.result.record["calls"]["marked"].get("unknown_sample") if has_calls else 0
+        if unknown and not by_name:
             notes.append(f"Calls left out, of samples that the run did not have: {unknown:,}.")
         return notes
 
