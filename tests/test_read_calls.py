@@ -7,6 +7,7 @@ from listed import calls_table, places, random_calls, run_matrix
 
 import gpucnv
 from gpucnv import GpucnvError
+from gpucnv.formats.bed import list_intervals
 from gpucnv.methods import Imported
 
 REPORTS = True
@@ -261,6 +262,19 @@ def test_genes_and_known_cnvs_are_named(run, tmp_path):
     (tmp_path / "mouse.bed").write_text("scaffold9\t1\t5\tx\n")
     with pytest.raises(GpucnvError, match="has intervals on scaffold9"):
         run(FORMATS["own"], annotate=tmp_path / "mouse.bed")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'track name=genes\n1\t.\tgene\t5\t9\t.\t+\t.\tgene_id "G"; gene_name "ABO";\n',
+        '1\t.\tgene\t5\t9\t.\t+\t.\t"gene_id ""G""; gene_name ""ABO"";"\n',
+        '1\t.\tgene\t5\t9\t.\t+\t.\t"gene_id ""ABO"";"\t\n',
+    ],
+)
+def test_a_gtf_from_a_browser_or_a_spreadsheet(tmp_path, text):
+    (tmp_path / "genes.gtf").write_text(text)
+    assert list_intervals(tmp_path / "genes.gtf").to_numpy().tolist() == [["1", 4, 9, "ABO"]]
 
 
 def test_a_dataframe_is_held_to_the_same_rules(tmp_path):
