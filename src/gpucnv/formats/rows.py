@@ -17,7 +17,7 @@ from gpucnv.formats.cells import SUMMARY_ROWS, column_key, is_summary
 from gpucnv.formats.headings import CHROM
 from gpucnv.formats.streaming import Columns
 from gpucnv.formats.table import Table, open_table
-from gpucnv.formats.text import decode, stream_lines
+from gpucnv.formats.text import COMMENT, LINE_END, decode, stream_lines
 from gpucnv.genome.intervals import POSITION_LIMIT
 
 INTERVAL_COLUMNS = {
@@ -53,8 +53,8 @@ class Rows:
         """The named groups of a pattern, which every line must match unless it is blank or a comment."""
         pieces, lines, names = [], [], list(pc.extract_regex([""], pattern).type.names)
         for piece in stream_lines(path, _PIECE_BYTES):
-            text = pc.utf8_trim_whitespace(pc.split_pattern_regex([decode(path, piece)], r"\r\n?|\n").values)
-            wanted = pc.match_substring_regex(text, "^[^#]")
+            text = pc.utf8_trim_whitespace(pc.split_pattern_regex([decode(path, piece)], LINE_END).values)
+            wanted = pc.invert(pc.match_substring_regex(text, f"^$|{COMMENT}"))
             lines.append(piece.first_line + pc.indices_nonzero(wanted).to_numpy().astype(np.int64))
             found = pc.extract_regex(text.filter(wanted), pattern)
             cls(path, pd.DataFrame(), lines[-1].item).refuse(found.is_null().to_numpy(False), problem)
@@ -100,13 +100,9 @@ class Rows:
 def open_intervals(path: Path) -> Table:
     """A BED has no header, and its further columns are named ""."""
     table = open_table(path, CHROM)
-    if len(table.columns) < len(INTERVAL_COLUMNS) or not all(
-        cell[:1].isdecimal() for cell in table.columns[1:3]
-    ):
-        return table
-    if column_key(table.columns[0]) in ("", "locus"):
-        return table  # A matrix whose samples are numbered.
-    return table.headed(*INTERVAL_COLUMNS)
+    has_positions = sum(cell[:1].isdecimal() for cell in table.columns[1:3]) == 2
+    is_matrix = column_key(table.columns[0]) in ("", "locus")  # Its samples may be numbered.
+    return table.headed(*INTERVAL_COLUMNS) if has_positions and not is_matrix else table
 
 
 def line_of(table: Table, row: int) -> int:

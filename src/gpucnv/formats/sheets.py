@@ -26,6 +26,7 @@ SHEET_COLUMNS = {
     "population": ("population", "pop"),
     "batch": ("batch", "plate"),
 }
+FAMILY = ("family", "fid", "family id")
 _FAM_COLUMNS = ("family", "sample", "father", "mother", "sex", "phenotype")
 
 
@@ -34,7 +35,7 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
     if isinstance(sheet, pd.DataFrame):
         return _without_cycle(sample_table(_with_our_names(sheet)), sheet)
     table = open_table(sheet, SHEET_COLUMNS["sample"])
-    if file_type(table.path) == ".fam" and table.find(*SHEET_COLUMNS["sample"]) is None:
+    if file_type(table.path) == ".fam" and not table.has(*SHEET_COLUMNS["sample"]):
         table = Table(table.path, _FAM_COLUMNS, " ", ".", header_line=0, row_bytes=table.row_bytes)
         frame = table.read().replace({"phenotype": {"-9": ""}})
         if frame["phenotype"].str.match("Batch_|UKBiLEVE").any():  # UK Biobank keeps the batch there.
@@ -43,10 +44,10 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
         frame = _named_columns(table).read()
     if frame.empty:
         raise table.error("no rows follow the header. List the samples, or leave out --samples.")
-    frame = _with_our_names(frame.loc[:, frame.columns != ""])
+    frame = _without_decimals(_with_our_names(frame.loc[:, frame.columns != ""]))
     for role in frame.columns.intersection(["sample", "individual", "father", "mother", "family"]):
         frame[role] = unguard(frame[role])
-    family = find_column(frame, "family", "fid", "family id")
+    family = find_column(frame, *FAMILY)
     if family and frame["sample"].duplicated().any() and not frame.duplicated([family, "sample"]).any():
         # PLINK's names need only be unique within a family.
         for role in (role for role in ("father", "mother", "sample") if role in frame):
@@ -93,7 +94,7 @@ def _without_cycle(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
 
 
 def _named_columns(table: Table) -> Table:
-    if table.columns[0] == "" and table.find(*SHEET_COLUMNS["sample"]) is None:
+    if table.columns[0] == "" and not table.has(*SHEET_COLUMNS["sample"]):
         table = replace(table, columns=("sample", *table.columns[1:]))
     table.require(*SHEET_COLUMNS["sample"])
     for name in filter(None, table.columns):
@@ -105,5 +106,14 @@ def _named_columns(table: Table) -> Table:
 def _with_our_names(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.columns.has_duplicates:
         raise GpucnvError("Two columns of the sample sheet have the same name. Rename one.")
-    found = {find_column(frame, *aliases): name for name, aliases in SHEET_COLUMNS.items()}
-    return frame.rename(columns=found)
+    lacking = {name: aliases for name, aliases in SHEET_COLUMNS.items() if name not in frame}
+    return frame.rename(columns={find_column(frame, *aliases): name for name, aliases in lacking.items()})
+
+
+def _without_decimals(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas writes 1.0 for 1 in a column that has gaps. That is no sex, and seldom anybody's name."""
+    people = frame.filter(["sample", "individual"]).to_numpy().ravel()
+    for name in frame.columns.intersection(["sex", "father", "mother"]):
+        whole = frame[name].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        frame = frame.assign(**{name: frame[name].where(frame[name].isin(people), whole)})
+    return frame
