@@ -106,6 +106,14 @@ def test_23_is_the_cohorts_x():
         assert (comparison.events.matched, comparison.bases.f1) == (1, 1)
 
 
+@pytest.mark.parametrize(("last", "matched"), [(23, 23), (29, 28)])
+def test_without_a_cohort_23_is_x_in_a_human_set_alone(last, matched):
+    numbered = table(*[("a", str(chrom), 0, 9, "loss", 1) for chrom in range(1, last + 1)])
+    named = numbered.replace({"chrom": {"23": "chrX"}})
+    assert gpucnv.compare(numbered, named).events.matched == matched
+    assert gpucnv.compare(named, numbered).events.matched == matched
+
+
 def test_unknown_copy_numbers_are_left_out_of_their_agreement():
     truth = table(("a", "1", 0, 9, "gain", 3), ("b", "1", 0, 9, "gain", 3))
     assert compare_calls(truth.assign(cn=pd.array([3, None], "Int8")), truth).cn_agreement == 1

@@ -280,3 +280,10 @@ def test_a_gtf_from_a_browser_or_a_spreadsheet(tmp_path, text):
 def test_a_dataframe_is_held_to_the_same_rules(tmp_path):
     with pytest.raises(GpucnvError, match="The DataFrame of calls.*line 3: it ends before"):
         gpucnv.run(out=tmp_path, calls=calls_table(("a", 1, 0, 9, 1), ("a", 1, 9, 0, np.nan)))
+
+
+def test_a_name_is_the_same_with_its_accents_decomposed(tmp_path):
+    rows = "Mu\u0308ller\t1\t100\t200\tloss\t1\nM\u00fcller\t2\t100\t200\tloss\t1\n"
+    (tmp_path / "calls.tsv").write_text(HEADER + rows, encoding="utf-8")
+    result = gpucnv.run(None, tmp_path / "out", calls=tmp_path / "calls.tsv")
+    assert result.samples[["sample", "calls"]].to_numpy().tolist() == [["M\u00fcller", 2]]

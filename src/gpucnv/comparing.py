@@ -9,12 +9,13 @@ import pandas as pd
 
 from gpucnv.display import summary_html
 from gpucnv.errors import GpucnvError
-from gpucnv.formats.calls import CallSource, open_calls, opened
+from gpucnv.formats.calls import CallSource, open_calls, resolved
 from gpucnv.formats.calls.cohorts import chromosome_lengths
 from gpucnv.formats.calls.listing import LEAST_SHIFT, settle
 from gpucnv.formats.calls.naming import find_samples
 from gpucnv.formats.labels import labels, relabelled
 from gpucnv.formats.tsv import write_reports
+from gpucnv.genome.chromosomes import contig_kinds, standard_name
 from gpucnv.genome.ploidy import is_x_or_y, ploidy_table, xy_sex
 from gpucnv.population.call_sets import CallSet
 from gpucnv.population.comparison import Scores, compare_calls
@@ -97,7 +98,7 @@ def compare(
         A file for the scores. Two more go beside it, with ``measures`` and ``regions`` in their names.
     """
     refuse_urls(out)
-    sources = [opened(each) for each in (calls, truth)]
+    sources = [resolved(each) for each in (calls, truth)]
     results = [source for source in sources if isinstance(source, Result)]
     if passed and not results:
         raise GpucnvError("A table does not say which samples passed QC. Give the result folder instead.")
@@ -119,7 +120,7 @@ def compare(
     scores = compare_calls(
         ours.calls, true.calls, probes=cohort.probe_table() if cohort else None, overlap=overlap
     )
-    known = None if reference is None else _read_side(opened(reference), sex, cohort, one_based)
+    known = None if reference is None else _read_side(resolved(reference), sex, cohort, one_based)
     comparison = Comparison(
         **vars(scores), sides=(ours, true), reference=known, cohort=cohort, overlap=overlap
     )
@@ -134,14 +135,14 @@ def compare(
 def _read_side(source: CallSource, sex: pd.Series, cohort: Cohort | None, one_based: bool) -> CallSet:
     """`sex` is by sample, as far as it is known."""
     if isinstance(source, Result):
-        calls, loci = _spelled(source.compact_calls(), cohort), _spelled(source.loci, cohort)
+        calls, loci = _spelled([source.compact_calls(), source.loci], cohort)
         calls = calls.assign(locus=pd.Index(loci["locus"]).get_indexer(pd.Index(calls["locus"])))
         return CallSet(calls, pd.Index(source.samples["sample"]), True, loci, partial(_stored_cells, source))
 
     build, sex_chromosomes = (cohort.build, cohort.sex_chromosomes) if cohort else (None, None)
     with open_calls(source) as files:
         listed = files.read(one_based, sex_chromosomes)
-    rows = _spelled(listed.calls, cohort)
+    rows, loci = _spelled([listed.calls, listed.calls[:0] if listed.loci is None else listed.loci], cohort)
     ruler = Bases.of(chromosome_lengths(rows, cohort.names if cohort else []), build, sex_chromosomes)
     kind = ruler.kinds(rows)
     ploidy = ploidy_table(xy_sex(sex.reindex(listed.samples), ruler.females_are_heterogametic))
@@ -156,16 +157,22 @@ def _read_side(source: CallSource, sex: pd.Series, cohort: Cohort | None, one_ba
     if listed.loci is None:
         return CallSet(calls, listed.samples, complete)
     cells = rows[["locus", "sample", "direction", "cn"]]
-    return CallSet(calls, listed.samples, complete, _spelled(listed.loci, cohort), cells.copy)
+    return CallSet(calls, listed.samples, complete, loci, cells.copy)
 
 
-def _spelled(table: pd.DataFrame, cohort: Cohort | None) -> pd.DataFrame:
-    """With the cohort's names for the chromosomes that it has, so that PLINK's 23 meets its X."""
-    if cohort is None:
-        return table
-    chrom = table["chrom"].astype("category")
-    names = chrom.cat.categories.to_series()
-    return table.assign(chrom=relabelled(chrom, cohort.spell(names).astype(object).fillna(names)))
+def _spelled(tables: list[pd.DataFrame], cohort: Cohort | None) -> list[pd.DataFrame]:
+    """One side's tables, so that PLINK's 23 meets X: in the cohort's names, or else if it is a human set."""
+    columns = [table["chrom"].astype("category") for table in tables]
+    names = pd.concat([each.cat.categories.to_series() for each in columns]).drop_duplicates()
+    if cohort:
+        spelled = cohort.spell(names).astype(object).fillna(names)
+    else:
+        kinds = contig_kinds(names)
+        spelled = names.map(lambda name: standard_name(name, kinds[name]))
+    return [
+        table.assign(chrom=relabelled(chrom, spelled[chrom.cat.categories]))
+        for table, chrom in zip(tables, columns, strict=True)
+    ]
 
 
 def _stored_cells(result: Result) -> pd.DataFrame:

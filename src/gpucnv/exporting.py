@@ -19,7 +19,7 @@ from gpucnv.formats.vcf import INDEXES, write_vcf
 from gpucnv.store.arrays import PathLike, Progress
 from gpucnv.store.folder import OUTPUTS
 from gpucnv.store.genotypes import GenotypeBlock
-from gpucnv.store.result import Names, Result
+from gpucnv.store.result import Names, Result, ResultSource, opened
 from gpucnv.store.urls import refuse_urls
 
 # Plain text under one of these endings would mislead the next tool.
@@ -45,7 +45,7 @@ class _Format(NamedTuple):
 
 
 def export(
-    result: Result | PathLike,
+    result: ResultSource,
     format: str,
     out: PathLike,
     *,
@@ -78,7 +78,7 @@ def export(
     refuse_urls(out)
     if (form := _FORMATS.get(format.lower())) is None:
         raise GpucnvError(f"Unknown format {format!r}. Give --format {'|'.join(_FORMATS)}.")
-    selection = Selection.of(result if isinstance(result, Result) else Result(result), samples, all, progress)
+    selection = Selection.of(opened(result), samples, all, progress)
     if not len(selection.columns):
         raise GpucnvError("No sample is chosen. Name some, or leave out `samples`.")
     try:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.formats.names import NameFiles, parts
-from gpucnv.store.memory import BLOCK, PROGRAM, as_size, limited, require
+from gpucnv.store.memory import as_size, check_room
 
 # An import's peak, as `benchmarks.files.longest` measures it: the program with its buffers, and each probe.
 BASE_BYTES = 560 << 20
@@ -21,10 +21,9 @@ def import_bytes(n_probes: int, extra: int = 0) -> int:
 
 
 def check_fits(n_probes: int, extra: int = 0) -> None:
-    """Sets nothing aside: the peak includes the program and its blocks, and is over before a run's steps."""
+    """Sets nothing aside, since the peak is over before a run's steps."""
     what = f"the first {n_probes:,} probes, at {as_size((PROBE_BYTES + extra) * 1e6)} a million"
-    with limited(None):
-        require(import_bytes(n_probes, extra) - PROGRAM - BLOCK, what)
+    check_room(import_bytes(n_probes, extra), what)
 
 
 class ProbeList:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import islice
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -72,8 +73,7 @@ class Columns:
     def _parse_tidy(self, lines: Lines) -> Block:
         """The fast way. Raises ValueError if a line needs mending or holds a mistake."""
         text, positions, numbers, _ = self._split(lines)
-        is_ascii = all(each.buffers()[2].to_pybytes().isascii() for each in text)
-        text = list(map(pc.ascii_trim_whitespace if is_ascii else pc.utf8_trim_whitespace, text))
+        text = list(map(_tidied, text))
         has_blank_row = text and pc.any(reduce(pc.and_, (pc.equal(each, _EMPTY) for each in text))).as_py()
         if has_blank_row or np.isinf(positions).any() or (positions > np.floor(positions)).any():
             raise ValueError("a row is blank, or a position is not whole")
@@ -167,6 +167,15 @@ def check_ending(table: Table, before: Lines, last: Lines) -> list[str]:
                 line,
             )
     return [f"{table.path} does not end with a line break. Check that it was not cut off."]
+
+
+def _tidied(text: pa.Array) -> pa.Array:
+    """Trimmed, and with accents composed, as `Table.rows` gives it."""
+    if text.buffers()[2].to_pybytes().isascii():
+        return pc.ascii_trim_whitespace(text)
+    coded = text.dictionary_encode()
+    words = [normalize("NFC", word).strip() for word in coded.dictionary.to_pylist()]
+    return pa.array(words, pa.string()).take(coded.indices)
 
 
 def _single_spaced(content: bytes) -> bytes:

@@ -74,11 +74,9 @@ class Linear(Regression):
         # Take the covariates out of the trait, which is the last term, and out of the dosage.
         both = np.stack([gram[:, :k, k], with_terms[:, :k]], axis=2)
         explained = both.mT @ np.linalg.solve(gram[:, :k, :k], both)
-        yy, gy, gg = (
-            gram[:, k, k] - explained[:, 0, 0],
-            with_terms[:, k] - explained[:, 0, 1],
-            square - explained[:, 1, 1],
-        )
+        yy = gram[:, k, k] - explained[:, 0, 0]
+        gy = with_terms[:, k] - explained[:, 0, 1]
+        gg = square - explained[:, 1, 1]
         gg, freedom = gg.clip(1e-12), called - k - 1
         se = np.sqrt((yy - gy**2 / gg).clip(1e-12) / freedom / gg)
         p, z = 2 * stdtr(freedom, -np.abs(gy / gg / se)), gy * np.sqrt((freedom + 1) / (gg * yy.clip(1e-12)))

@@ -64,13 +64,17 @@ def require(size: int, what: str, block: int = BLOCK) -> None:
     """Set aside so many bytes for the rest of the run, whose blocks may each need `block` bytes."""
     account = _account.get() or _Account()
     account.held[what], account.block = size, max(block, account.block)
-    need = account.limit - account.for_blocks + account.block
+    check_room(account.limit - account.for_blocks + account.block, what)
+
+
+def check_room(need: int, what: str) -> None:
+    """Refuse work for which the whole process would need more bytes than it may or can take."""
     problem = f"With {what}, the run needs about {as_size(need)} of memory"
     if need > (installed := _installed()):
         raise GpucnvError(f"{problem}, and this machine has {as_size(installed)}. Use a larger one.")
-    if need > account.limit:
+    if need > budget():
         raise GpucnvError(
-            f"{problem}, and may take {as_size(account.limit)}. Give --memory {math.ceil(need / GIB)}G."
+            f"{problem}, and may take {as_size(budget())}. Give --memory {math.ceil(need / GIB)}G."
         )
 
 

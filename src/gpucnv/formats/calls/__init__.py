@@ -68,7 +68,7 @@ class CallFiles:
         return replace(listed, calls=calls, sheet=self.sheet, complete=True)
 
 
-def opened(source: CallSource) -> Result | pd.DataFrame | list[Path]:
+def resolved(source: CallSource) -> Result | pd.DataFrame | list[Path]:
     if isinstance(source, Result | pd.DataFrame):
         return source
     paths = as_paths(source)
@@ -78,7 +78,7 @@ def opened(source: CallSource) -> Result | pd.DataFrame | list[Path]:
 @contextmanager
 def open_calls(source: CallSource) -> Iterator[CallFiles]:
     """A DataFrame or a result is read as its file would be, so that the same rules hold."""
-    if isinstance(source := opened(source), list):
+    if isinstance(source := resolved(source), list):
         files = [file for path in source for file in _call_files(path)]
         if not files:
             raise GpucnvError("No file of calls. Name one or more, or a folder that holds them.")
