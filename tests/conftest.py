@@ -1,9 +1,12 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from gpucnv import cli
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -39,5 +42,21 @@ def program(tmp_path):
         return subprocess.run(
             [name, *map(str, arguments)], cwd=tmp_path, check=True, capture_output=True, text=True
         ).stdout
+
+    return run
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs gpucnv in this process. Returns what it printed, or raises SystemExit with its message."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["gpucnv", *map(str, arguments)])
+        try:
+            cli.main()
+        except SystemExit as stop:
+            if stop.code:
+                raise
+        return capsys.readouterr().out
 
     return run

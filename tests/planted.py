@@ -1,6 +1,7 @@
 """Small cohorts of plain noise, into which a test plants exactly what it is about."""
 
 import numpy as np
+import pandas as pd
 
 import gpucnv
 
@@ -52,6 +53,14 @@ class Planted:
     def call(self, out, **methods):
         return gpucnv.run(self.cohort(), out, **methods)
 
+    def listed(self, events):
+        """A table of calls, from (sample, first row, stop row, cn)."""
+        rows = [
+            (self.names[sample], self.chrom[first], self.pos[first] - 1, self.pos[stop - 1], cn)
+            for sample, first, stop, cn in events
+        ]
+        return pd.DataFrame(rows, columns=["sample", "chrom", "start", "end", "cn"])
+
     def events(self, result):
         """The calls as (sample, first row, stop row, cn)."""
         place = {key: row for row, key in reversed(list(enumerate(zip(self.chrom, self.pos, strict=True))))}
@@ -71,3 +80,7 @@ class Planted:
             found
         )
         np.testing.assert_allclose(np.reshape(found, (-1, 4)), np.reshape(expected, (-1, 4)), atol=slack)
+
+
+def cohort_of_32(noise=0.05):
+    return Planted(samples=32, chromosomes={"1": 1500, "2": 1200, "3": 300}, noise=noise)

@@ -126,41 +126,6 @@ def test_a_noisy_sample_is_called_but_shapes_nothing(tmp_path):
     assert result.loci["carriers"].tolist() == [1]
 
 
-def with_sexes(males, male_x, female_x, y=True):
-    planted = Planted(16, {"1": 2000, "X": 600, **({"Y": 100} if y else {})})
-    male = np.arange(16) < males
-    planted.signal[2000:2600] += np.where(male, male_x, female_x)
-    planted.signal[2600:, ~male] += planted.rng.normal(-4, 1, planted.signal[2600:, ~male].shape)
-    return planted, ["M"] * males + ["F"] * (16 - males)
-
-
-@pytest.mark.parametrize(
-    ("males", "male_x", "female_x", "y"),
-    [
-        (8, -0.25, 0.2, True),
-        (8, 0, 0.7, False),
-        (8, 0, 0, True),
-        (1, -0.5, 0, False),
-        (16, -0.5, 0, False),
-        (0, 0, 0, True),
-    ],
-)
-def test_sex_is_inferred_and_makes_no_call(tmp_path, males, male_x, female_x, y):
-    planted, sexes = with_sexes(males, male_x, female_x, y)
-    result = planted.run(tmp_path)
-    assert result.samples["sex"].tolist() == sexes
-    assert result.calls.empty
-
-
-def test_x_is_called_against_each_samples_ploidy(tmp_path):
-    planted, _ = with_sexes(8, -0.55, 0)
-    planted.signal[2100:2130, 0] += 0.55
-    planted.signal[2300:2320, 1] -= 3
-    result = planted.plant(2300, 2320, 12, 1).run(tmp_path)
-    planted.assert_calls(result, [(0, 2100, 2130, 2), (1, 2300, 2320, 0), (12, 2300, 2320, 1)])
-    assert result.calls["type"].tolist() == ["gain", "loss", "loss"]
-
-
 @pytest.mark.parametrize("frequency", [0.3, 0.45, 0.7])
 @pytest.mark.slow
 def test_a_common_deletion_on_x(tmp_path, frequency):
@@ -169,15 +134,6 @@ def test_a_common_deletion_on_x(tmp_path, frequency):
     planted.plant(2000, 2300, slice(None), ploidy).plant(2310, 2600, slice(None), ploidy)
     result = planted.plant(2300, 2310, slice(None), copies).run(tmp_path)
     assert result.genotypes().to_numpy(int).tolist() == [copies.tolist()]
-
-
-def test_the_sheet_settles_a_sex_that_the_signal_cannot(tmp_path):
-    planted, _ = with_sexes(16, 0, 0, y=False)
-    unknown = planted.run(tmp_path)
-    assert unknown.samples["sex"].isna().all()
-    assert "X and Y are not called in s0" in unknown.record["notes"][0]
-    sheet = pd.DataFrame({"sample": planted.names, "sex": "M"})
-    assert (planted.run(tmp_path, samples=sheet).samples["sex"] == "M").all()
 
 
 def test_autosomal_probes_that_also_match_y_make_no_calls(tmp_path):
@@ -221,18 +177,6 @@ def test_depth_that_is_mostly_empty_bins(tmp_path):
     copies[600:690, 3] = 1
     planted.signal = exome(planted, copies) * (np.arange(3000) % 3 == 0)[:, None]
     planted.assert_calls(planted.run(tmp_path), [(3, 600, 690, 1)], slack=3)
-
-
-@pytest.mark.parametrize(
-    ("sample", "first", "stop", "step", "cn"),
-    [(0, 2000, 2600, 0.55, 2), (12, 2000, 2600, 0.35, 3), (12, 2240, 2600, -0.55, 1)],
-)
-def test_much_or_all_of_x_is_called(tmp_path, sample, first, stop, step, cn):
-    planted, sexes = with_sexes(8, -0.55, 0)
-    planted.signal[first:stop, sample] += step
-    result = planted.run(tmp_path)
-    planted.assert_calls(result, [(sample, first, stop, cn)])
-    assert result.samples["sex"].tolist() == sexes
 
 
 @pytest.mark.parametrize(("probes", "stop"), [(100, 40), (1000, 350)])

@@ -2,15 +2,14 @@
 
 import json
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from planted import Planted
-from typer.testing import CliRunner
 
 from gpucnv import GpucnvError, load, methods
-from gpucnv.cli import app
 from gpucnv.methods import CBS, MGVD, CNVfinder, CNVmix, Loess
 from gpucnv.methods.choices import CHOICES, describe, make_plan
 
@@ -108,17 +107,10 @@ def test_every_method_is_public_and_explains_its_parameters(method):
         assert f"`{field.name}`" in docs
 
 
-def test_the_command_line_and_a_methods_own_files(tmp_path):
+def test_the_command_line_and_a_methods_own_files(command, tmp_path):
     store = Planted().plant(100, 120, [0], 1).cohort(store=tmp_path / "cohort.zarr").path
     out = tmp_path / "out"
-
-    def run(*options):
-        return (
-            CliRunner()
-            .invoke(app, ["run", str(store), "-o", str(out), *options], catch_exceptions=False)
-            .output
-        )
-
+    run = partial(command, "run", store, "-o", out)
     assert "cbs.segments.tsv" in run(
         "--caller", "cbs", "--set", "cbs.alpha=0.001", "--set", "reciprocal.overlap = 0.8"
     )
@@ -132,5 +124,5 @@ def test_the_command_line_and_a_methods_own_files(tmp_path):
     ]
     run()
     assert not (out / "cbs.segments.tsv").exists() and not load(out).tables
-    with pytest.raises(GpucnvError, match="Write NAME.FIELD=VALUE"):
+    with pytest.raises(SystemExit, match="Write NAME.FIELD=VALUE"):
         run("--set", "joint.batches")

@@ -7,26 +7,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import command as command
 from handmade import make_loci, write_result
 
 import gpucnv
-from gpucnv import GpucnvError, cli, terminal
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Runs gpucnv in this process. Returns what it printed, or raises SystemExit with its message."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["gpucnv", *map(str, arguments)])
-        try:
-            cli.main()
-        except SystemExit as stop:
-            if stop.code:
-                raise
-        return capsys.readouterr().out
-
-    return run
+from gpucnv import GpucnvError, terminal
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,8 @@ import pandas as pd
 import pysam
 import pytest
 from calibration import PLACE, coverage, end_errors, pooled_beside_single, thinned_deletion, true_amplitudes
-from planted import SPACING, Planted
+from planted import SPACING, Planted, cohort_of_32
 from scoring import passed
-from test_cli import command  # noqa: F401
 
 import gpucnv
 from gpucnv import GpucnvError
@@ -19,21 +18,6 @@ from gpucnv.methods.ends.pooling import end_chances
 from gpucnv.methods.ends.refining import REFINED
 from gpucnv.methods.ends.surroundings import INTERVALS
 from gpucnv.methods.series import Series
-
-CHROMOSOMES = {"1": 1500, "2": 1200, "3": 300}
-
-
-def cohort_of_32(noise=0.05):
-    return Planted(samples=32, chromosomes=CHROMOSOMES, noise=noise)
-
-
-def listed(planted, events):
-    """A table of calls, from (sample, first row, stop row, cn)."""
-    rows = [
-        (planted.names[sample], planted.chrom[first], planted.pos[first] - 1, planted.pos[stop - 1], cn)
-        for sample, first, stop, cn in events
-    ]
-    return pd.DataFrame(rows, columns=["sample", "chrom", "start", "end", "cn"])
 
 
 def sharp(first, stop):
@@ -85,7 +69,7 @@ def test_read_depth(tmp_path):
     assert result.calls["amplitude_high"][0] < -4
 
 
-def test_the_papers_form_from_the_command_line(tmp_path, command):  # noqa: F811
+def test_the_papers_form_from_the_command_line(tmp_path, command):
     planted = Planted(samples=2, chromosomes={"1": 120}).plant(40, 60, [0], 1)
     store, out = planted.cohort(store=tmp_path / "cohort.zarr").path, tmp_path / "out"
     short = [
@@ -110,7 +94,7 @@ def test_refining_keeps_the_rows_and_finds_the_true_ends(tmp_path):
     planted.signal[123, 2] -= 3
     given = [(0, 104, 117, 1), (1, 60, 150, 1), (2, 100, 120, 1), (3, 510, 1280, 3), (4, 0, 10, 1)]
     given += [(5, 200, 260, 1), (5, 220, 230, 0), (6, 1490, 1500, 3), (7, 380, 390, 1), (8, 700, 720, 1)]
-    calls = listed(planted, given)
+    calls = planted.listed(given)
     plain, result = (
         planted.call(tmp_path / str(refine), calls=calls, refine=refine) for refine in (False, True)
     )
@@ -132,14 +116,14 @@ def test_refining_keeps_the_rows_and_finds_the_true_ends(tmp_path):
 )
 def test_pieces_of_one_cnv_all_get_its_ends(tmp_path, pieces):
     planted = cohort_of_32().plant(100, 130, [0], 1).plant(134, 150, [0], 1)
-    calls = listed(planted, [(0, *each, 1) for each in [*pieces, (134, 150)]])
+    calls = planted.listed([(0, *each, 1) for each in [*pieces, (134, 150)]])
     refined = planted.call(tmp_path, calls=calls, refine=True).calls
     assert refined[INTERVALS].to_numpy().tolist() == [sharp(100, 130), sharp(100, 130), sharp(134, 150)]
 
 
 def test_a_call_keeps_its_direction(tmp_path):
     planted = cohort_of_32().plant(100, 110, [0], 3).plant(113, 140, [0, 1], 1)
-    calls = listed(planted, [(0, 100, 110, 3), (1, 113, 140, 3)])
+    calls = planted.listed([(0, 100, 110, 3), (1, 113, 140, 3)])
     beside_a_loss, mistaken = (
         row for _, row in planted.call(tmp_path, calls=calls, refine=True).calls.iterrows()
     )
@@ -155,7 +139,7 @@ def test_amplifications_four_probes_apart_stay_apart(data, tmp_path):
 
 def test_an_end_beyond_reach_is_not_made_up(tmp_path):
     planted = cohort_of_32().plant(100, 1200, [0], 1)
-    result = planted.call(tmp_path, calls=listed(planted, [(0, 100, 300, 1)]), refine=True)
+    result = planted.call(tmp_path, calls=planted.listed([(0, 100, 300, 1)]), refine=True)
     for row in (result.calls.iloc[0], result.loci.iloc[0]):
         assert row[INTERVALS[:3]].tolist() == sharp(100, 1200)[:3] and row[INTERVALS[3:]].isna().all()
     assert result.record["sampled"]["end_out_of_reach"] == 1
@@ -166,7 +150,7 @@ def test_calls_without_signal_pass_through_marked_and_counted(tmp_path):
     planted = cohort_of_32().plant(100, 120, [0], 1)
     planted.signal[400:410, 1] = np.nan
     odd = [("stranger", "1", 5000, 9000, 1), ("s2", "1", 5100, 5200, 1), ("s2", "9", 1, 9000, 3)]
-    calls = listed(planted, [(0, 100, 120, 1), (1, 400, 410, 1)])
+    calls = planted.listed([(0, 100, 120, 1), (1, 400, 410, 1)])
     calls = pd.concat([calls, pd.DataFrame(odd, columns=calls.columns)])
     result = planted.call(tmp_path, calls=calls, refine=True)
     assert result.calls["filter"].tolist() == ["PASS", "PASS", "no_probes", "unknown_sample", "no_probes"]
@@ -214,8 +198,8 @@ def test_refined_intervals_are_calibrated(tmp_path):
     events = sorted(zip(np.tile(np.arange(100), 12), first.flat, (first + width).flat, cn.flat, strict=True))
     for sample, *place, copies in events:
         planted.plant(*place, [sample], copies)
-    truth = listed(planted, events).eval("amplitude = 0.35 - 0.9 * (cn == 1)")
-    moved = listed(planted, [(sample, low + 2, high + 3, copies) for sample, low, high, copies in events])
+    truth = planted.listed(events).eval("amplitude = 0.35 - 0.9 * (cn == 1)")
+    moved = planted.listed([(sample, low + 2, high + 3, copies) for sample, low, high, copies in events])
     covered = coverage(planted.call(tmp_path, calls=moved, refine=True).calls, truth, [*PLACE, "amplitude"])
     assert covered.min() >= 0.93 and covered["amplitude"] <= 0.97
 

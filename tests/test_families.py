@@ -5,13 +5,14 @@ import pandas as pd
 import pytest
 import scipy.stats
 from listed import calls_table, places
-from planted import SPACING, Planted
+from planted import Planted
 
 import gpucnv
 from gpucnv.kernels.flanks import flank_test
 from gpucnv.methods import Flank
 
 TRIOS = 10
+SAMPLES = 3 * TRIOS + 2
 
 
 def sums(*parts):
@@ -42,7 +43,7 @@ def test_the_flank_test_is_two_t_tests_with_the_papers_error_rate():
 @pytest.fixture(scope="module")
 def family():
     """Trios of father, mother and child. Five fathers pass on a loss; the sixth child has a new gain."""
-    planted = Planted(samples=3 * TRIOS + 2, seed=3)
+    planted = Planted(samples=SAMPLES, seed=3)
     planted.plant(200, 212, [n for trio in range(5) for n in (3 * trio, 3 * trio + 2)], 1).plant(
         200, 212, [31], 0
     )
@@ -54,23 +55,10 @@ def family():
     return planted.cohort(samples=sheet)
 
 
-def rows_as_calls(*rows):
-    """From ``(sample, first row, stop row, cn)``."""
-    return calls_table(
-        *(
-            (f"s{n}", 1 + first // 1500, (first % 1500 + 1) * SPACING - 1, stop % 1500 * SPACING, cn)
-            for n, first, stop, cn in rows
-        )
-    )
-
-
 # A strict caller's: it finds the children, but only one of the fathers.
-STRICT = rows_as_calls(
-    *((n, 200, 212, 1) for n in (0, 2, 5, 8, 11, 14)),
-    (17, 700, 740, 3),
-    (20, 2000, 2030, 1),
-    (23, 2500, 2530, 1),
-    (26, 900, 905, 1),
+STRICT = Planted(samples=SAMPLES).listed(
+    [(n, 200, 212, 1) for n in (0, 2, 5, 8, 11, 14)]
+    + [(17, 700, 740, 3), (20, 2000, 2030, 1), (23, 2500, 2530, 1), (26, 900, 905, 1)]
 )
 
 
@@ -91,12 +79,11 @@ def test_a_parent_without_a_call_is_judged_by_the_signal(family, tmp_path):
 
 
 def test_another_tools_calls_are_weighed_but_not_changed(family, tmp_path):
-    extra = calls_table(("stranger", 1, 0, 9000, 1), ("s1", 1, 1100, 1200, 1))
-    calls = pd.concat([STRICT, rows_as_calls((31, 200, 212, 0)), extra]).assign(
-        type=lambda table: np.where(table["cn"] < 2, "DEL", "DUP")
-    )
+    extra = [("s31", "1", 200_999, 212_000, 0), ("stranger", "1", 0, 9000, 1), ("s1", "1", 1100, 1200, 1)]
+    calls = pd.concat([STRICT, calls_table(*extra)])
+    calls["type"] = np.where(calls["cn"] < 2, "DEL", "DUP")
     found = gpucnv.run(family, tmp_path, calls=calls.drop(columns="cn")).calls.set_index("sample")
-    assert sorted(places(found)) == sorted(places(calls.astype({"chrom": str})))
+    assert sorted(places(found)) == sorted(places(calls))
     assert found["cn"][["s2", "s17", "s31"]].tolist() == [1, 3, 0] and found["probes"]["s17"] == 40
     assert found["log2"]["s17"] == pytest.approx(0.35, abs=0.05)
     assert found["quality"]["s26"] < 3 and found["quality"]["s2"] > 30
@@ -122,8 +109,8 @@ def test_flanks_find_the_carriers_that_a_strict_caller_missed(family, tmp_path):
 
 def test_flanks_skip_other_loci(tmp_path):
     planted = Planted().plant(100, 110, [0, 1], 1).plant(112, 200, [1, 2], 0).plant(1490, 1500, [3, 4], 3)
-    calls = rows_as_calls((0, 100, 110, 1), (2, 112, 200, 0), (3, 1490, 1499, 3))
-    genotypes = gpucnv.run(planted.cohort(), tmp_path, calls=calls, genotyper="flank").genotypes()
+    calls = planted.listed([(0, 100, 110, 1), (2, 112, 200, 0), (3, 1490, 1499, 3)])
+    genotypes = planted.call(tmp_path, calls=calls, genotyper="flank").genotypes()
     assert genotypes.iloc[:, :5].to_numpy().tolist() == [[1, 1, 2, 2, 2], [2, 0, 0, 2, 2], [2, 2, 2, 3, 3]]
 
 

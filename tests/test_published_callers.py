@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pysam
 import pytest
-from planted import Planted
+from planted import Planted, cohort_of_32
 from scoring import Scorer, false_call_rate, inherited_share
 from test_streaming import copy_of
 
@@ -18,15 +18,10 @@ from gpucnv.population.clustering import closest_regions, reciprocal_groups
 from gpucnv.store import arrays, blocks, layout, strips
 
 CALLERS = ["cnvfinder", "cnvmix", "mgvd", "cbs", "bayes"]
-CHROMOSOMES = {"1": 1500, "2": 1200, "3": 300}
 
 
 def slow(case):
     return pytest.param(case, marks=pytest.mark.slow)
-
-
-def cohort_of_32(noise=0.05):
-    return Planted(samples=32, chromosomes=CHROMOSOMES, noise=noise)
 
 
 @pytest.mark.parametrize("caller", CALLERS)

@@ -7,19 +7,66 @@ from planted import Planted
 
 import gpucnv
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 SEXES = np.array(["M"] * 8 + ["F"] * 8)
 
 
-def with_sexes(males=8, chromosomes=("1", "X", "Y"), baf=False):
+def with_sexes(males=8, chromosomes="1XY", male_x=-0.55, female_x=0):
     sizes = dict(zip(chromosomes, (2000, 600, 100), strict=False))
     planted, male = Planted(16, sizes), np.arange(16) < males
-    planted.signal[2000:2600, male] -= 0.55
+    planted.signal[2000:2600] += np.where(male, male_x, female_x)
     planted.signal[2600:, ~male] += planted.rng.normal(-4, 1, planted.signal[2600:, ~male].shape)
-    return planted.with_baf().unbalance(2000, 2700, male, 0.5) if baf else planted
+    return planted
 
 
 def sheet(sex, **columns):
     return pd.DataFrame({"sample": [f"s{number}" for number in range(16)], "sex": sex, **columns})
+
+
+@pytest.mark.parametrize(
+    ("males", "chromosomes", "male_x", "female_x"),
+    [
+        (8, "1XY", -0.25, 0.2),
+        (8, "1X", 0, 0.7),
+        (8, "1XY", 0, 0),
+        (1, "1X", -0.5, 0),
+        (16, "1X", -0.5, 0),
+        (0, "1XY", 0, 0),
+    ],
+)
+def test_sex_is_inferred_and_makes_no_call(tmp_path, males, chromosomes, male_x, female_x):
+    result = with_sexes(males, chromosomes, male_x, female_x).run(tmp_path)
+    assert result.samples["sex"].tolist() == ["M"] * males + ["F"] * (16 - males)
+    assert result.calls.empty
+
+
+def test_x_is_called_against_each_samples_ploidy(tmp_path):
+    planted = with_sexes()
+    planted.signal[2100:2130, 0] += 0.55
+    planted.signal[2300:2320, 1] -= 3
+    result = planted.plant(2300, 2320, 12, 1).run(tmp_path)
+    planted.assert_calls(result, [(0, 2100, 2130, 2), (1, 2300, 2320, 0), (12, 2300, 2320, 1)])
+    assert result.calls["type"].tolist() == ["gain", "loss", "loss"]
+
+
+def test_the_sheet_settles_a_sex_that_the_signal_cannot(tmp_path):
+    planted = with_sexes(16, "1X", male_x=0)
+    unknown = planted.run(tmp_path)
+    assert unknown.samples["sex"].isna().all()
+    assert "X and Y are not called in s0" in unknown.record["notes"][0]
+    assert (planted.run(tmp_path, samples=sheet("M")).samples["sex"] == "M").all()
+
+
+@pytest.mark.parametrize(
+    ("sample", "first", "stop", "step", "cn"),
+    [(0, 2000, 2600, 0.55, 2), (12, 2000, 2600, 0.35, 3), (12, 2240, 2600, -0.55, 1)],
+)
+def test_much_or_all_of_x_is_called(tmp_path, sample, first, stop, step, cn):
+    planted = with_sexes()
+    planted.signal[first:stop, sample] += step
+    result = planted.run(tmp_path)
+    planted.assert_calls(result, [(sample, first, stop, cn)])
+    assert result.samples["sex"].tolist() == SEXES.tolist()
 
 
 def test_mismatches_and_unusual_karyotypes_are_flagged(tmp_path):
@@ -55,14 +102,13 @@ def test_the_only_male_may_be_xxy(tmp_path):
 
 
 def test_a_sex_that_only_the_sheet_gives_is_not_said_to_be_checked(tmp_path):
-    samples = with_sexes(0, ("1", "X")).run(tmp_path, samples=sheet("F")).samples
+    samples = with_sexes(0, "1X").run(tmp_path, samples=sheet("F")).samples
     assert set(samples["sex"]) == {"F"} and samples["sex_check"].isna().all()
 
 
 @pytest.mark.parametrize(("males", "sex"), [(0, "F"), (16, "M")])
 def test_heterozygotes_tell_the_sex_of_a_cohort_whose_x_matches_its_reference(tmp_path, males, sex):
-    planted = with_sexes(males, ("1", "X"), baf=True)
-    planted.signal[2000:] += 0.55 * bool(males)
+    planted = with_sexes(males, "1X", male_x=0).with_baf().unbalance(2000, 2600, slice(males), 0.5)
     assert set(planted.run(tmp_path).samples["sex"]) == {sex}
 
 
@@ -76,7 +122,7 @@ def test_x_alone(tmp_path):
 
 
 def test_a_build_makes_the_pseudoautosomal_region_diploid_in_males(tmp_path):
-    planted = with_sexes(chromosomes=("1", "X"))
+    planted = with_sexes(chromosomes="1X")
     planted.pos[2000:] += 2_499_520
     planted.signal[2000:2200, :8] += 0.55
     result = planted.plant(2050, 2070, 0, 1).run(tmp_path, build="hg19")
@@ -86,7 +132,7 @@ def test_a_build_makes_the_pseudoautosomal_region_diploid_in_males(tmp_path):
 
 
 def test_in_birds_the_female_has_one_z_and_has_it_from_her_father(tmp_path):
-    planted, birds = with_sexes(chromosomes=("1", "Z", "W")), SEXES[::-1]
+    planted, birds = with_sexes(chromosomes="1ZW"), SEXES[::-1]
     planted.signal[2100:2120, 0] -= 3
     parents = {"father": ["s8"] + [None] * 15, "mother": ["s1"] + [None] * 15}
     result = planted.plant(2100, 2120, 8, 1).run(tmp_path, samples=sheet(birds, **parents))

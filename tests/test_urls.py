@@ -20,7 +20,7 @@ import zarr
 from planted import Planted
 
 import gpucnv
-from gpucnv import GpucnvError, cli
+from gpucnv import GpucnvError
 from gpucnv.methods.joint.genotyping import Genotyper
 from gpucnv.methods.joint.scanning import Scanner
 from gpucnv.store import staging
@@ -245,7 +245,7 @@ def test_options_that_a_result_would_forget_are_refused():
 
 
 @pytest.mark.parametrize(
-    "command",
+    "arguments",
     [
         "run a -o URL",
         "run a -o b --samples URL",
@@ -260,10 +260,9 @@ def test_options_that_a_result_would_forget_are_refused():
         "pca a -o URL",
     ],
 )
-def test_what_must_be_local(command, tmp_path, monkeypatch):
+def test_what_must_be_local(command, arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for url, message in {"s3://bucket/a": "s3://bucket/a is a URL", "s3://a:b@bucket": "password"}.items():
-        monkeypatch.setattr(sys, "argv", ["gpucnv", *command.replace("URL", url).split()])
         with pytest.raises(SystemExit, match=message):
-            cli.main()
+            command(*arguments.replace("URL", url).split())
     assert not names(tmp_path)
