@@ -42,8 +42,10 @@ def test_loading_needs_no_jax():
     assert python("-c", "import gpucnv, sys; gpucnv.load; sys.exit('jax' in sys.modules)").returncode == 0
 
 
-def test_every_public_name_exists():
-    assert all(getattr(gpucnv, name).__doc__ for name in gpucnv.__all__)
+def test_every_public_name_exists_and_is_described():
+    for name in gpucnv.__all__:
+        # A dataclass without a docstring is given its signature as one.
+        assert not (getattr(gpucnv, name).__doc__ or f"{name}(").startswith(f"{name}("), name
     assert not hasattr(gpucnv, "nonsense")
 
 

@@ -28,10 +28,8 @@ def test_clones_with_few_distinct_values():
     assert fit_mixtures(values, Search(floor=0.01), 512, 64).components.tolist() == [0, 2, 0]
 
 
-def clones(**options):
-    return Planted(
-        samples=120, chromosomes={"1": 500, "2": 500}, noise=0.05, spacing=CLONE_SPACING, **options
-    )
+def clones():
+    return Planted(samples=120, chromosomes={"1": 500, "2": 500}, noise=0.05, spacing=CLONE_SPACING)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +42,6 @@ def published(tmp_path_factory):
     return planted.call(tmp_path_factory.mktemp("published"), waves="none", caller=CNVmix.published())
 
 
-@pytest.mark.slow
 def test_the_percentile_rules_fire_on_noise(published):
     flagged = published.tables["cnvmix.clones"]
     assert 50 <= len(flagged) <= 150

@@ -168,7 +168,8 @@ def test_calls_without_signal_pass_through_marked_and_counted(tmp_path):
     )
 
     for some in (calls[1:2], calls[2:]):
-        assert planted.call(tmp_path, calls=some, refine=True).calls["converged"].isna().all()
+        converged = planted.call(tmp_path, calls=some, refine=True).calls["converged"]
+        assert converged.isna().tolist() == [True] * len(some)
     with pytest.raises(GpucnvError, match="--refine needs the signal"):
         gpucnv.run(out=tmp_path, calls=calls, refine=True)
 
@@ -187,6 +188,7 @@ def test_refining_does_not_depend_on_the_samples_order(tmp_path):
     one, other = (
         each.calls.sort_values("sample", ignore_index=True)[list(REFINED)] for each in (forward, backward)
     )
+    assert one["amplitude_median"].count() >= 10
     pd.testing.assert_frame_equal(one, other, atol=0.02, rtol=0)
     pd.testing.assert_frame_equal(forward.loci[INTERVALS], backward.loci[INTERVALS])
 

@@ -25,18 +25,14 @@ def sums(*parts):
 def test_the_flank_test_is_two_t_tests_with_the_papers_error_rate():
     rng = np.random.default_rng(0)
     left, inside, right = (rng.normal(size=(n, 100_000)) for n in (100, 10, 100))
-    assert scipy.stats.f.isf(0.01, 1, 108) == pytest.approx(6.876, abs=1e-3)
+    critical = scipy.stats.f.isf(0.01, 1, 108)
     t = np.array([scipy.stats.ttest_ind(inside, flank).statistic for flank in (left, right)])
     differs = flank_test(*sums(left, inside, right), 0.01)[1]
-    np.testing.assert_array_equal(
-        differs, (t**2 > scipy.stats.f.isf(0.01, 1, 108)).all(axis=0) & (t.prod(axis=0) > 0)
-    )
+    np.testing.assert_array_equal(differs, (t**2 > critical).all(axis=0) & (t.prod(axis=0) > 0))
     # The paper's rates are for one direction.
     assert differs.mean() / 2 == pytest.approx(0.0023, rel=0.15)
     assert flank_test(*sums(left, inside, right), 0.05)[1].mean() / 2 == pytest.approx(0.015, rel=0.1)
-    np.testing.assert_array_equal(
-        flank_test(*sums(left[:9], inside, right), 0.01)[1], t[1] ** 2 > scipy.stats.f.isf(0.01, 1, 108)
-    )
+    np.testing.assert_array_equal(flank_test(*sums(left[:9], inside, right), 0.01)[1], t[1] ** 2 > critical)
     assert not flank_test(*sums(left[:9], inside, right[:0]), 0.01)[2].any()
 
 

@@ -176,7 +176,8 @@ def test_low_coverage_genomes(data, tmp_path):
 def test_exomes(data, tmp_path):
     found, truth = hapmap_genotypes(data / "depth-exomes", tmp_path)
     assert (found == truth).loc[["HM3_CNP_849", "HM3_CNP_850"]].sum().sum() >= 42
-    assert (found - truth).loc["HM3_CNP_848"].nunique() == 1
+    # Everyone's reads show one copy more than the published genotype.
+    assert set((found - truth).loc["HM3_CNP_848"].dropna()) == {1}
 
 
 @pytest.mark.parametrize(

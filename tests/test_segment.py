@@ -214,4 +214,7 @@ def test_mistakes(values, options, message):
 def test_impossible_parameters(settings, message):
     with pytest.raises(GpucnvError, match=message):
         Bayes().with_settings(settings)
+
+
+def test_a_list_of_numbers_may_be_typed():
     assert Bayes().with_settings({"amplitudes": "-0.5, 0.3"}) == Bayes(amplitudes=[-0.5, 0.3])
