@@ -9,13 +9,29 @@ import pytest
 from gpucnv import cli
 
 
+def _write_no_report(patch):
+    patch.setattr("gpucnv.page.report.Report.write", lambda *_: None)
+
+
 @pytest.fixture(scope="module", autouse=True)
 def without_reports(request):
     """A thousand reports would take minutes, so only the modules that set `REPORTS` write them."""
     with pytest.MonkeyPatch.context() as patch:
         if not getattr(request.module, "REPORTS", False):
-            patch.setattr("gpucnv.page.report.Report.write", lambda *_: None)
+            _write_no_report(patch)
         yield
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """For a test of many runs in a module that writes reports."""
+    _write_no_report(monkeypatch)
+
+
+@pytest.fixture
+def shared_out(request, tmp_path_factory):
+    """One result folder for all cases of a test, so that each finds the steps that the last has done."""
+    return tmp_path_factory.getbasetemp() / request.module.__name__ / request.function.__name__
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 """Which samples fail, and which calls are marked."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pysam
@@ -24,8 +26,12 @@ def planted():
     return planted.plant(50, 70, 5, 0)
 
 
-def test_each_kind_of_bad_sample_is_named_and_shapes_no_locus(planted, tmp_path):
-    result = planted.run(tmp_path)
+@pytest.fixture(scope="module")
+def result(planted, tmp_path_factory):
+    return planted.run(tmp_path_factory.mktemp("checks"))
+
+
+def test_each_kind_of_bad_sample_is_named_and_shapes_no_locus(planted, result):
     samples = result.samples
     assert samples["reason"].dropna().tolist() == ["noisy", "missing", "wavy", "baf_mixture", "many_calls"]
     assert result.loci["start"].tolist() == [50_999]
@@ -41,9 +47,9 @@ def test_each_kind_of_bad_sample_is_named_and_shapes_no_locus(planted, tmp_path)
     assert samples["raw_waviness"][2] > 0.09 > samples["corrected_waviness"][2]
 
 
-def test_limits_can_be_set_and_nothing_stale_is_reused(planted, tmp_path):
-    assert len(planted.run(tmp_path).loci) == 1
-    result = planted.call(tmp_path, qc=QC(noise=0.12, missing=0.6), settings={"qc.calls": 100})
+def test_limits_can_be_set_and_nothing_stale_is_reused(planted, result, tmp_path):
+    out = shutil.copytree(result.path, tmp_path / "out")
+    result = planted.call(out, qc=QC(noise=0.12, missing=0.6), settings={"qc.calls": 100})
     assert result.samples["reason"].dropna().to_dict() == {
         0: "noisy",
         2: "wavy",

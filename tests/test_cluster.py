@@ -24,6 +24,11 @@ def cohort():
 
 
 @pytest.fixture(scope="module")
+def reference(cohort, tmp_path_factory):
+    return gpucnv.run(cohort, tmp_path_factory.mktemp("reference"))
+
+
+@pytest.fixture(scope="module")
 def local():
     with clusters._local_cluster("cpu") as cluster:
         yield cluster
@@ -85,7 +90,7 @@ def test_a_worker_killed_during_a_block(local, reusing, tmp_path):
     assert (tmp_path / "3.done").read_text() not in ((tmp_path / "victim").read_text(), str(os.getpid()))
 
 
-def test_a_worker_killed_during_a_run(cohort, local, reusing, tmp_path):
+def test_a_worker_killed_during_a_run(cohort, reference, local, reusing, tmp_path):
     killed = []
 
     def kill_one(label, done, total):
@@ -93,8 +98,8 @@ def test_a_worker_killed_during_a_run(cohort, local, reusing, tmp_path):
             killed.append(local.workers[0].pid)
             os.kill(killed[0], signal.SIGKILL)
 
-    result = gpucnv.run(cohort, tmp_path / "far", scheduler="local", progress=kill_one)
-    assert_same(result, gpucnv.run(cohort, tmp_path / "here"))
+    result = gpucnv.run(cohort, tmp_path, scheduler="local", progress=kill_one)
+    assert_same(result, reference)
     assert killed
 
 
@@ -109,14 +114,12 @@ def test_workers_that_cannot_do_the_work_say_why(cohort, reusing, tmp_path, monk
             list(cluster.map(time.sleep, [0]))
 
 
-def test_a_cluster_is_joined_by_address_and_left_running(cohort, tmp_path, monkeypatch):
+def test_a_cluster_is_joined_by_address_and_left_running(cohort, reference, tmp_path, monkeypatch):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **options) as theirs:
         address = theirs.scheduler_address
-        assert_same(
-            gpucnv.run(cohort, tmp_path / "far", scheduler=address), gpucnv.run(cohort, tmp_path / "here")
-        )
+        assert_same(gpucnv.run(cohort, tmp_path, scheduler=address), reference)
         assert theirs.scheduler.n_tasks > 5 and len(theirs.scheduler.workers) == 1
     monkeypatch.setattr(clusters, "_CONNECT_SECONDS", 0.5)
     with pytest.raises(gpucnv.GpucnvError, match="No Dask scheduler answers"):
-        gpucnv.run(cohort, tmp_path / "far", scheduler=address)
+        gpucnv.run(cohort, tmp_path, scheduler=address)

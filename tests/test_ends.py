@@ -114,10 +114,10 @@ def test_refining_keeps_the_rows_and_finds_the_true_ends(tmp_path):
     "pieces",
     [[(100, 130), (106, 124)], [(97, 127), (103, 133)], [(100, 113), (117, 130)], [(100, 115), (115, 130)]],
 )
-def test_pieces_of_one_cnv_all_get_its_ends(tmp_path, pieces):
+def test_pieces_of_one_cnv_all_get_its_ends(shared_out, pieces):
     planted = cohort_of_32().plant(100, 130, [0], 1).plant(134, 150, [0], 1)
     calls = planted.listed([(0, *each, 1) for each in [*pieces, (134, 150)]])
-    refined = planted.call(tmp_path, calls=calls, refine=True).calls
+    refined = planted.call(shared_out, calls=calls, refine=True).calls
     assert refined[INTERVALS].to_numpy().tolist() == [sharp(100, 130), sharp(100, 130), sharp(134, 150)]
 
 

@@ -111,9 +111,9 @@ def test_flanks_skip_other_loci(tmp_path):
 
 
 @pytest.mark.parametrize("genotyper", ["mixture", "flank", "overlap"])
-def test_given_loci_with_and_without_probes(family, tmp_path, genotyper):
+def test_given_loci_with_and_without_probes(family, shared_out, tmp_path, genotyper):
     (tmp_path / "loci.bed").write_text("chr1\t200500\t212500\nchr1\t1100\t1200\nchr2\t9000000\t9000100\n")
-    result = gpucnv.run(family, tmp_path / "out", regions=tmp_path / "loci.bed", genotyper=genotyper)
+    result = gpucnv.run(family, shared_out, regions=tmp_path / "loci.bed", genotyper=genotyper)
     assert result.loci[["probes", "called", "carriers"]].to_numpy().tolist() == [
         [0, 0, 0],
         [12, 32, 11],

@@ -26,10 +26,10 @@ def slow(case):
 
 @pytest.mark.parametrize("caller", CALLERS)
 @pytest.mark.parametrize("waves", ["cohort", slow("loess")])
-def test_common_rare_and_long_events(tmp_path, caller, waves):
+def test_common_rare_and_long_events(shared_out, caller, waves):
     planted = cohort_of_32().plant(100, 110, range(8), 1).plant(100, 110, [8], 0).plant(500, 520, [3], 3)
     planted.plant(1600, 2100, [4], 1).plant(2700, 3000, [5], 3)
-    result = planted.call(tmp_path, caller=caller, waves=waves)
+    result = planted.call(shared_out, caller=caller, waves=waves)
     expected = [(sample, 100, 110, 1) for sample in range(8)] + [(8, 100, 110, 0), (3, 500, 520, 3)]
     planted.assert_calls(result, [*expected, (4, 1600, 2100, 1), (5, 2700, 3000, 3)])
     assert result.loci["carriers"].tolist() == [9, 1, 1, 1]
@@ -39,32 +39,32 @@ def test_common_rare_and_long_events(tmp_path, caller, waves):
 
 
 @pytest.mark.parametrize("caller", CALLERS)
-def test_the_few_without_a_common_deletion_are_not_gains(tmp_path, caller):
+def test_the_few_without_a_common_deletion_are_not_gains(shared_out, caller):
     planted = cohort_of_32().plant(100, 110, range(26), 1)
     planted.assert_calls(
-        planted.call(tmp_path, caller=caller), [(sample, 100, 110, 1) for sample in range(26)]
+        planted.call(shared_out, caller=caller), [(sample, 100, 110, 1) for sample in range(26)]
     )
 
 
 @pytest.mark.parametrize("caller", CALLERS)
 @pytest.mark.slow
-def test_read_depth_where_most_have_no_copy(tmp_path, caller):
+def test_read_depth_where_most_have_no_copy(shared_out, caller):
     copies = np.full((3000, 32), 2)
     copies[100:120, :22], copies[100:120, 22:29] = 0, 1
     depth = np.random.default_rng(0).poisson(100 * copies * np.linspace(1, 2, 32))
     result = gpucnv.run(
-        gpucnv.from_arrays(depth, chrom="1", pos=1000 * np.arange(1, 3001)), tmp_path, caller=caller
+        gpucnv.from_arrays(depth, chrom="1", pos=1000 * np.arange(1, 3001)), shared_out, caller=caller
     )
     assert result.genotypes().to_numpy().tolist() == [copies[100].tolist()]
 
 
 @pytest.mark.parametrize("caller", CALLERS)
-def test_sex_makes_no_call_and_males_have_one_x(tmp_path, caller):
+def test_sex_makes_no_call_and_males_have_one_x(shared_out, caller):
     planted = Planted(samples=32, chromosomes={"1": 2000, "X": 800, "Y": 200}, noise=0.05)
     planted.signal[2000:2800, :16] -= 0.55
     planted.signal[2800:, 16:] = planted.rng.normal(-4, 1, (200, 16))
     planted.signal[2100:2120, :4] += 0.55
-    result = planted.call(tmp_path, caller=caller)
+    result = planted.call(shared_out, caller=caller)
     planted.assert_calls(result, [(sample, 2100, 2120, 2) for sample in range(4)])
     assert result.genotypes().iloc[0].tolist() == [2] * 4 + [1] * 12 + [2] * 16
 
@@ -80,10 +80,10 @@ def test_next_to_nothing_is_called_on_noise(tmp_path, platform):
 
 @pytest.mark.parametrize("caller", CALLERS)
 @pytest.mark.parametrize("noise", [slow(0.02), 0.2])
-def test_thresholds_follow_the_noise(tmp_path, caller, noise):
+def test_thresholds_follow_the_noise(shared_out, caller, noise):
     planted = cohort_of_32(noise)
     planted.signal[100:115, :6] -= max(8 * noise, 0.55)
-    assert planted.call(tmp_path, caller=caller).calls["sample"].tolist() == planted.names[:6]
+    assert planted.call(shared_out, caller=caller).calls["sample"].tolist() == planted.names[:6]
 
 
 def test_cnvfinders_rules(tmp_path):
@@ -136,13 +136,15 @@ def simulation(tmp_path_factory):
     ],
     ids=str,
 )
-def test_however_the_cohort_is_cut_ordered_or_sent_away(simulation, tmp_path, monkeypatch, methods):
+def test_however_the_cohort_is_cut_ordered_or_sent_away(
+    simulation, shared_out, tmp_path, monkeypatch, methods
+):
     def calls(cohort, out):
-        return gpucnv.run(cohort, tmp_path / out, **methods).calls.sort_values(
+        return gpucnv.run(cohort, out, **methods).calls.sort_values(
             ["sample", "chrom", "start"], ignore_index=True
         )
 
-    expected, map_blocks = calls(simulation.cohort, "whole"), blocks.Runner.map_blocks
+    expected, map_blocks = calls(simulation.cohort, shared_out), blocks.Runner.map_blocks
     monkeypatch.setattr(arrays, "TILE_VALUES", 1)
     monkeypatch.setattr(arrays, "MAX_TILE_SAMPLES", 16)
     monkeypatch.setattr(layout, "_BLOCK_VALUES", 1)
@@ -152,7 +154,7 @@ def test_however_the_cohort_is_cut_ordered_or_sent_away(simulation, tmp_path, mo
         "map_blocks",
         lambda runner, *work: map_blocks(runner, *pickle.loads(pickle.dumps(work))),
     )
-    found = calls(copy_of(simulation.cohort, np.random.default_rng(0).permutation(32)), "cut")
+    found = calls(copy_of(simulation.cohort, np.random.default_rng(0).permutation(32)), tmp_path)
     assert len(expected) > 10
     exact = ["sample", "chrom", "start", "end", "cn", "locus"]
     pd.testing.assert_frame_equal(found[exact], expected[exact])
@@ -191,10 +193,10 @@ def test_mixtures_find_the_carriers_that_segmentation_missed(tmp_path):
 @pytest.mark.parametrize(
     "methods", [{"regions": "reciprocal"}, {"genotyper": "overlap"}, {"caller": "cbs"}], ids=str
 )
-def test_genotypes_within_a_longer_call_and_without_data(tmp_path, methods):
+def test_genotypes_within_a_longer_call_and_without_data(shared_out, methods):
     planted = cohort_of_32().plant(100, 110, range(4), 1).plant(50, 400, [9], 3)
     planted.signal[95:115, 10] = np.nan
-    result = planted.call(tmp_path, **methods)
+    result = planted.call(shared_out, **methods)
     assert result.loci["probes"].tolist() == [350, 10]
     assert result.genotypes().iloc[1, :12].tolist() == [1] * 4 + [2] * 5 + [3, pd.NA, 2]
 
@@ -236,19 +238,19 @@ def test_the_findings_of_marioni(tmp_path):
 
 
 @pytest.mark.parametrize("caller", CALLERS)
-def test_long_events_too_weak_for_single_probes(tmp_path, caller):
+def test_long_events_too_weak_for_single_probes(shared_out, caller):
     planted = cohort_of_32(0.2).plant(2700, 3000, [0], 3).plant(300, 600, [1], 1)
     planted.assert_calls(
-        planted.call(tmp_path, caller=caller), [(0, 2700, 3000, 3), (1, 300, 600, 1)], slack=8
+        planted.call(shared_out, caller=caller), [(0, 2700, 3000, 3), (1, 300, 600, 1)], slack=8
     )
 
 
 @pytest.mark.parametrize("caller", CALLERS)
-def test_a_call_has_one_copy_number(tmp_path, caller):
+def test_a_call_has_one_copy_number(shared_out, caller):
     planted = cohort_of_32(0.1).plant(100, 160, [0], 1).plant(160, 220, [0], 0)
     planted.plant(300, 1300, [1], 1).plant(800, 820, [1], 0)
     expected = [(0, 100, 160, 1), (0, 160, 220, 0), (1, 300, 800, 1), (1, 800, 820, 0), (1, 820, 1300, 1)]
-    planted.assert_calls(planted.call(tmp_path, caller=caller), expected)
+    planted.assert_calls(planted.call(shared_out, caller=caller), expected)
 
 
 @pytest.mark.parametrize("waves", ["loess", "gc", "none"])

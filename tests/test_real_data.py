@@ -134,7 +134,7 @@ def test_snps_under_single_probes_are_not_cnvs(chr21):
 
 
 @pytest.mark.parametrize(("max_carriers", "least_f1"), [(None, 0.90), (1, 0.92)])
-def test_spiked_cnvs(chr21, tmp_path, max_carriers, least_f1):
+def test_spiked_cnvs(chr21, no_report, tmp_path, max_carriers, least_f1):
     cohort, unspiked = chr21
     events = []
     for seed in (11, 12, 13):
@@ -187,8 +187,8 @@ def test_exomes(data, tmp_path):
     ids=str,
 )
 @pytest.mark.slow
-def test_no_published_method_erases_a_karyotype(data, tmp_path, methods):
-    result = gpucnv.run(data / "coriell-bac/log2.tsv.gz", tmp_path, **methods)
+def test_no_published_method_erases_a_karyotype(data, shared_out, methods):
+    result = gpucnv.run(data / "coriell-bac/log2.tsv.gz", shared_out, **methods)
     assert gpucnv.compare(result, karyotypes(data)).events.matched == 20
 
 
@@ -234,7 +234,7 @@ def test_hapmap3_populations_part_on_two_components(hapmap3):
 
 
 @pytest.mark.parametrize("source", ["GW", "HD"])
-def test_cover_halves_discordance_with_sequencing(data, tmp_path, source):
+def test_cover_halves_discordance_with_sequencing(data, no_report, tmp_path, source):
     rules = (gpucnv.methods.Cover(samples=1, percentile=percentile) for percentile in (0, 60))
     unfiltered, confident = (
         region_measures(data, source, rule, tmp_path)["value"]["discordance"] for rule in rules
