@@ -35,6 +35,7 @@ SECTIONS = {
     "discordance": ("population", "discordance"),
     "calibration": ("population", "calibration"),
 }
+NEED_DATA = {"spiked", "alleles", "discordance"}
 PLATFORMS = ["snp", "oligo", "bac", "depth", "textbook"]
 
 
@@ -59,6 +60,9 @@ def main():
     for name, (module, function) in SECTIONS.items():
         if name in (options.sections or SECTIONS):
             print(f"\n== {name}, on {cores} cores")
+            if name in NEED_DATA and options.data is None:
+                print("Skipped: GPUCNV_DATA is not set.")
+                continue
             # Imported only now, so that the thread pools of NumPy and JAX are bound to the cores too.
             getattr(importlib.import_module(f"benchmarks.{module}"), function)(options)
 

@@ -1,12 +1,11 @@
 """How right the calls are: on simulations, on CNVs spiked into real data, and with no CNVs at all."""
 
 from scoring import Scorer, false_call_rate, passed, score_spiked
-from textbook_cohort import textbook_cohort
+from textbook_cohort import simulate_platform
 
 import gpucnv
 from benchmarks.setting import scratch
 from benchmarks.tuned_peer import best_comparison
-from gpucnv.simulation.cohorts import simulate
 
 PROBES, SAMPLES = 20_000, 100
 # Samples and probes. Both sizes hold enough values to expect 10 or more calls at 0.1 per 100,000.
@@ -18,7 +17,7 @@ def on_simulations(options):
     for platform in options.platforms:
         for seed in options.seeds:
             with scratch() as folder:
-                simulation = _simulate(folder, platform, probes=PROBES, samples=SAMPLES, seed=seed)
+                simulation = simulate_platform(folder, platform, probes=PROBES, samples=SAMPLES, seed=seed)
                 calls, scorer = gpucnv.run(simulation.cohort, folder / "out").calls, Scorer.of(simulation)
                 scores = _beside(scorer.compare(calls), best_comparison(simulation.cohort, scorer))
             confident = scorer.confident_precision(calls)
@@ -26,9 +25,6 @@ def on_simulations(options):
 
 
 def on_spikes(options):
-    if options.data is None:
-        print("Skipped: GPUCNV_DATA is not set.")
-        return
     print("illumina-chr21, without failed samples and calls also made without spikes")
     source = options.data / "illumina-chr21"
     with scratch() as folder:
@@ -36,7 +32,7 @@ def on_spikes(options):
         unspiked = gpucnv.run(real, folder / "unspiked")
         for label, max_carriers in (("up to 30%", None), ("one carrier", 1)):
             for seed in options.seeds:
-                spiked = simulate(folder / "spiked", into=real, seed=seed, max_carriers=max_carriers)
+                spiked = gpucnv.simulate(folder / "spiked", into=real, seed=seed, max_carriers=max_carriers)
                 result = gpucnv.run(spiked.cohort, folder / f"{label} {seed}")
                 peer = best_comparison(spiked.cohort, Scorer.of(spiked, passed(result)), real)
                 print(f"{label:<11} seed {seed}  {_beside(score_spiked(spiked, result, unspiked), peer)}")
@@ -48,15 +44,11 @@ def without_cnvs(options):
         for samples, probes in NULL_SIZES:
             for seed in options.seeds:
                 with scratch() as folder:
-                    null = _simulate(folder, platform, probes=probes, samples=samples, seed=seed, cnvs=False)
+                    null = simulate_platform(
+                        folder, platform, probes=probes, samples=samples, seed=seed, cnvs=False
+                    )
                     rate = false_call_rate(gpucnv.run(null.cohort, folder / "out"), probes)
                 print(f"{platform:<8} seed {seed}  {probes:>7,} probes × {samples:>6,} samples  {rate:.3f}")
-
-
-def _simulate(folder, platform, **options):
-    if platform == "textbook":
-        return textbook_cohort(folder / "cohort.zarr", **options)
-    return simulate(folder, platform=platform, **options)
 
 
 def _beside(ours, peer):

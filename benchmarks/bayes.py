@@ -3,11 +3,11 @@
 import json
 import os
 import statistics
-import time
 
 import numpy as np
 import pandas as pd
 from calibration import (
+    PAPER_SERIES,
     PLACE,
     cbs_fitted,
     coverage,
@@ -27,15 +27,10 @@ import gpucnv
 from benchmarks.peers import ask
 from benchmarks.published import HAPMAP, SNP_ARRAY
 from benchmarks.setting import scratch
-from benchmarks.speed import REPEATS, command_cost
+from benchmarks.speed import REPEATS, command_cost, seconds_of
 from gpucnv.methods import Bayes
 
 WINDOWS, PLAIN_WINDOWS, SWEEPS = 8192, 256, 500
-PAPER_SERIES = {
-    "one event": (500, 0.4, [(200, 50, 1.5)]),
-    "four events": (1000, 0.1, [(100, 30, 0.7), (200, 20, -0.3), (400, 80, 1.5), (600, 90, -0.6)]),
-    "two distant events": (700, 0.4, [(100, 20, 2), (600, 20, -2)]),
-}
 
 
 def windows_a_second(seed):
@@ -178,12 +173,8 @@ def _show(label, figures):
 
 def _median_seconds(work):
     """After one run that warms the caches."""
-    taken = []
-    for _ in range(1 + REPEATS):
-        started = time.perf_counter()
-        work()
-        taken.append(time.perf_counter() - started)
-    return statistics.median(taken[1:])
+    work()
+    return statistics.median(seconds_of(work) for _ in range(REPEATS))
 
 
 def _warm_run(store, flags, repeats):

@@ -4,9 +4,9 @@ import numpy as np
 from scoring import Scorer, false_call_rate, inherited_share, score_spiked
 
 import gpucnv
-from benchmarks.published import HAPMAP, flags
+from benchmarks.published import HAPMAP
 from benchmarks.setting import scratch
-from benchmarks.speed import command_cost
+from benchmarks.speed import command_cost, flags
 from gpucnv.genome.pedigree import find_pedigree
 
 COHORTS = [HAPMAP, {"platform": "snp", "probes": 50_000, "samples": 100}]

@@ -14,9 +14,6 @@ LEVELS = {-1: -0.55, 1: 0.33}
 
 
 def alleles(options):
-    if options.data is None:
-        print("Skipped: GPUCNV_DATA is not set.")
-        return
     print(
         "illumina-chr21 with spikes of one to three carriers: missed and false events, in ten cohorts a seed"
     )

@@ -1,15 +1,11 @@
 """Every command and its Python function, on a small input and a large one."""
 
-import os
-import time
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 import gpucnv
 from benchmarks.setting import scratch
-from benchmarks.speed import command_cost
+from benchmarks.speed import command_cost, flags, seconds_of, with_cache
 from gpucnv.plotting import save_plot
 
 SIZES = {"small": (12_000, 60), "large": (150_000, 400)}
@@ -43,9 +39,12 @@ def _jobs(folder, probes, samples, seed):
     result = gpucnv.run(store, out)
 
     def job(label, arguments, function, *given, **options):
-        flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()]
         target = "store" if function is gpucnv.read else "out"
-        return label, [*arguments, *flags], lambda path: function(*given, **options, **{target: path})
+        return (
+            label,
+            [*arguments, *flags(options)],
+            lambda path: function(*given, **options, **{target: path}),
+        )
 
     yield job("simulate", ["simulate"], gpucnv.simulate, **shape)
     yield job("import", ["import", text], gpucnv.read, text, baf=baf)
@@ -70,13 +69,11 @@ def _jobs(folder, probes, samples, seed):
 def _times(arguments, function):
     name = "out.png" if arguments[0] == "plot" else "out"
     with scratch() as cache:
-        environment, commands = {**os.environ, "JAX_COMPILATION_CACHE_DIR": str(cache)}, []
+        environment, commands = with_cache(cache), []
         for _ in range(2):
             with scratch() as folder:
                 commands.append(command_cost(*arguments, out=folder / name, environment=environment).seconds)
     for _ in range(2):
         with scratch() as folder:
-            started = time.perf_counter()
-            function(Path(folder) / name)
-            again = time.perf_counter() - started
+            again = seconds_of(function, folder / name)
     return *commands, again

@@ -1,6 +1,5 @@
 """Regions, frequencies and association: how right, and how fast."""
 
-import time
 import warnings
 
 import numpy as np
@@ -10,7 +9,7 @@ from scoring import frequency_errors, region_measures
 import gpucnv
 from benchmarks.biobank import genotyped_cohort, write_calls
 from benchmarks.setting import scratch
-from benchmarks.speed import command_cost
+from benchmarks.speed import command_cost, seconds_of
 from gpucnv.methods import Composite, Cover
 
 CALLS, PEOPLE = 10_000_000, 500_000
@@ -40,9 +39,6 @@ def frequencies(options):
 
 
 def discordance(options):
-    if options.data is None:
-        print("Skipped: GPUCNV_DATA is not set.")
-        return
     rules = {
         "all calls, u = 1": Cover(samples=1, percentile=0),
         "COVER u = 1, c = 60": Cover(samples=1),
@@ -92,11 +88,11 @@ def association(options):
         design = sm.add_constant(sheet[names].to_numpy())
         for trait, model, fitting in (("height", sm.OLS, {}), ("disease", sm.Logit, {"disp": 0})):
             gpucnv.associate(result, trait, covariates=names)
-            ours = min(_seconds(gpucnv.associate, result, trait, covariates=names) for _ in range(3))
+            ours = min(seconds_of(gpucnv.associate, result, trait, covariates=names) for _ in range(3))
             command = command_cost(
                 "associate", result.path, "--trait", trait, "--covariates", ",".join(names)
             )
-            peer = _seconds(_loop, model, fitting, sheet[trait].to_numpy(), design, some) * LOCI / PEER_LOCI
+            peer = seconds_of(_loop, model, fitting, sheet[trait].to_numpy(), design, some) * LOCI / PEER_LOCI
             print(
                 f"{trait}: {ours:.2f} s, or {command.seconds:.1f} s as a command; {model.__name__} "
                 f"{peer:.0f} s, scaled from {PEER_LOCI} loci: {peer / ours:.0f}×"
@@ -131,12 +127,6 @@ def calibration(options):
                     for column in some.columns.intersection(["p", "model_p"])
                 }
                 print(f"{name:<11} {'up to' if rare else 'over '} 20 carriers, at 0.05, 0.01, 0.001: {rates}")
-
-
-def _seconds(function, *arguments, **options):
-    started = time.perf_counter()
-    function(*arguments, **options)
-    return time.perf_counter() - started
 
 
 def _loop(model, fitting, trait, design, dosages):

@@ -9,7 +9,7 @@ from scoring import breakpoint_agreement
 import gpucnv
 from benchmarks.peers import ask
 from benchmarks.setting import scratch
-from benchmarks.speed import REPEATS, command_cost
+from benchmarks.speed import REPEATS, command_cost, flags
 from gpucnv.methods import CBS, NoWaves
 from gpucnv.methods.cnvmix.fitting import Search, fit_mixtures
 
@@ -122,9 +122,3 @@ def _time(label, cohort, step, peer, repeats=REPEATS, **methods):
         f"{label}, {cohort.n_probes:,} × {cohort.n_samples}: {taken:.2f} s, {rate:.1f} M values/s{beside}; "
         f"grading {grading:.2f} s; command {whole.seconds:.1f} s"
     )
-
-
-def flags(methods):
-    """The command's options for these arguments of `gpucnv.run`."""
-    chosen = [f"--{name}={value}" for name, value in methods.items() if name != "settings"]
-    return chosen + [f"--set={key}={value}" for key, value in methods.get("settings", {}).items()]

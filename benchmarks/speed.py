@@ -12,9 +12,9 @@ from typing import NamedTuple
 import pandas as pd
 import zarr
 
+import gpucnv
 from benchmarks.peers import ask
 from benchmarks.setting import scratch
-from gpucnv.simulation.cohorts import simulate
 
 PROBES, SAMPLES = 550_000, 200
 REPEATS = 3
@@ -28,7 +28,7 @@ class Cost(NamedTuple):
 def measure(options):
     print(f"The median of {REPEATS} runs, after one that warms the caches; each writes to a new folder")
     with scratch() as folder:
-        simulation = simulate(folder, probes=PROBES, samples=SAMPLES, seed=options.seeds[0])
+        simulation = gpucnv.simulate(folder, probes=PROBES, samples=SAMPLES, seed=options.seeds[0])
         _main_job(simulation, options.peer_samples)
     print(f"--help: {_warm('--help', writes=False).seconds:.2f} s")
     if options.data is None:
@@ -37,7 +37,7 @@ def measure(options):
     source = options.data / "hapmap-illumina"
     command = "run", source / "log2.tsv.gz", "--samples", source / "samples.tsv"
     with scratch() as cache:
-        cold = command_cost(*command, environment={**os.environ, "JAX_COMPILATION_CACHE_DIR": str(cache)})
+        cold = command_cost(*command, environment=with_cache(cache))
     print(f"HapMap: {_warm(*command).seconds:.1f} s, and {cold.seconds:.1f} s once with an empty JAX cache")
 
 
@@ -81,6 +81,17 @@ def _warm(*arguments, writes=True):
     return Cost(statistics.median(cost.seconds for cost in costs), max(cost.gibibytes for cost in costs))
 
 
+def seconds_of(function, *arguments, **options):
+    started = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - started
+
+
+def with_cache(folder):
+    """The environment of a command that keeps its compiled kernels there."""
+    return {**os.environ, "JAX_COMPILATION_CACHE_DIR": str(folder)}
+
+
 def command_cost(*arguments, writes=True, out=None, environment=None):
     with scratch() as folder, tempfile.TemporaryFile("w+") as log:
         output = ["-o", out or folder / "out"] if writes else []
@@ -93,3 +104,10 @@ def command_cost(*arguments, writes=True, out=None, environment=None):
             log.seek(0)
             raise SystemExit(f"gpucnv {arguments[0]} failed:\n{log.read()}")
     return Cost(seconds, usage.ru_maxrss / 2**20)
+
+
+def flags(arguments):
+    """A command's options for these arguments of its function."""
+    options = [(name, value) for name, value in arguments.items() if name != "settings"]
+    options += [("set", f"{key}={value}") for key, value in arguments.get("settings", {}).items()]
+    return [f"--{name}" if value is True else f"--{name}={value}" for name, value in options]

@@ -12,6 +12,12 @@ from gpucnv.population.clustering import closest_regions
 PLACE = ["start", "end"]
 # Reads of 150 bases, in a bin of 1,000.
 _READS_PER_DEPTH = 1000 / 150
+# Zhang and Gerstein's examples, as `paper_series` takes them.
+PAPER_SERIES = {
+    "one event": (500, 0.4, [(200, 50, 1.5)]),
+    "four events": (1000, 0.1, [(100, 30, 0.7), (200, 20, -0.3), (400, 80, 1.5), (600, 90, -0.6)]),
+    "two distant events": (700, 0.4, [(100, 20, 2), (600, 20, -2)]),
+}
 
 
 def windows_with_events(n, rows, seed, sd=0.25):

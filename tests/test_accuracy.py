@@ -2,7 +2,7 @@
 
 import pytest
 from scoring import Scorer, false_call_rate, frequency_errors
-from textbook_cohort import textbook_cohort
+from textbook_cohort import simulate_platform
 
 import gpucnv
 
@@ -10,15 +10,9 @@ import gpucnv
 DNACOPY_F1 = {"snp": 0.828, "oligo": 0.659, "bac": 0.392, "depth": 0.629, "textbook": 0.817}
 
 
-def simulate(folder, platform, **options):
-    if platform == "textbook":
-        return textbook_cohort(folder / "cohort.zarr", **options)
-    return gpucnv.simulate(folder / "simulation", platform=platform, **options)
-
-
 @pytest.mark.parametrize("platform", DNACOPY_F1)
 def test_events_copy_numbers_and_qualities(tmp_path, platform):
-    simulation = simulate(tmp_path, platform, probes=20_000, samples=100, seed=201)
+    simulation = simulate_platform(tmp_path, platform, probes=20_000, samples=100, seed=201)
     result, scorer = gpucnv.run(simulation.cohort, tmp_path / "out"), Scorer.of(simulation)
     comparison = scorer.compare(result.calls)
     assert 1 - comparison.events.f1 <= (1 - DNACOPY_F1[platform]) / 2
@@ -34,17 +28,17 @@ def test_events_copy_numbers_and_qualities(tmp_path, platform):
 @pytest.mark.parametrize("platform", DNACOPY_F1)
 @pytest.mark.slow
 def test_next_to_nothing_is_called_without_cnvs(tmp_path, platform):
-    simulation = simulate(tmp_path, platform, probes=100_000, samples=100, seed=22, cnvs=False)
+    simulation = simulate_platform(tmp_path, platform, probes=100_000, samples=100, seed=22, cnvs=False)
     assert false_call_rate(gpucnv.run(simulation.cohort, tmp_path / "out"), 100_000) <= 0.1
 
 
 def test_allele_frequencies_are_nearer_than_counted_calls(tmp_path):
-    simulation = simulate(tmp_path, "oligo", probes=30_000, samples=100, seed=12)
+    simulation = simulate_platform(tmp_path, "oligo", probes=30_000, samples=100, seed=12)
     counted = gpucnv.run(simulation.cohort, tmp_path / "out", caller="cbs").calls
     errors = frequency_errors(simulation, gpucnv.run(simulation.cohort, tmp_path / "out"), counted).abs()
     assert len(errors) >= 5 and errors["ours"].mean() <= min(0.01, errors["counted"].mean() / 2)
 
 
 def test_a_cohort_larger_than_the_panel_and_a_tile(tmp_path):
-    simulation = simulate(tmp_path, "oligo", probes=4000, samples=700, seed=23, cnvs=False)
+    simulation = simulate_platform(tmp_path, "oligo", probes=4000, samples=700, seed=23, cnvs=False)
     assert false_call_rate(gpucnv.run(simulation.cohort, tmp_path / "out"), 4000) <= 0.1

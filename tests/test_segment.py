@@ -3,14 +3,21 @@
 import numpy as np
 import pandas as pd
 import pytest
-from calibration import cbs_fitted, coverage, lai_series, paper_series, sensitivity, windows_with_events
+from calibration import (
+    PAPER_SERIES,
+    cbs_fitted,
+    coverage,
+    lai_series,
+    paper_series,
+    sensitivity,
+    windows_with_events,
+)
 from plain_gibbs import sample_one_event
 
 import gpucnv
 from gpucnv import GpucnvError
 from gpucnv.methods import Bayes
 
-FOUR = [(100, 30, 0.7), (200, 20, -0.3), (400, 80, 1.5), (600, 90, -0.6)]
 TWO = [(20, 20, 1.0), (80, 10, -1.0)]
 # Among very many windows a few may not converge.
 many_windows = pytest.mark.filterwarnings("ignore:.*have not converged")
@@ -26,7 +33,7 @@ def assert_events(posterior, expected, slack=2):
 
 
 def test_the_papers_one_event():
-    values = paper_series(500, 0.4, [(200, 50, 1.5)], seed=0)
+    values = paper_series(*PAPER_SERIES["one event"], seed=0)
     posterior = gpucnv.segment(values[:, 0])
     assert_events(posterior, [(200, 50, 1.5)], slack=1)
     event, window = posterior.events.iloc[0], posterior.windows.iloc[0]
@@ -39,11 +46,16 @@ def test_the_papers_one_event():
 
 
 @pytest.mark.parametrize(
-    ("sd", "events"), [(0.1, FOUR), *((0.4, [(100, 20, 2), (600, 20, sign * 2)]) for sign in (-1, 1))]
+    ("rows", "sd", "events"),
+    [
+        PAPER_SERIES["four events"],
+        PAPER_SERIES["two distant events"],
+        (700, 0.4, [(100, 20, 2), (600, 20, 2)]),
+    ],
 )
 @pytest.mark.slow
-def test_the_papers_four_events_and_two_distant_ones(sd, events):
-    values = paper_series(1000 if len(events) == 4 else 700, sd, events, seed=1)
+def test_the_papers_four_events_and_two_distant_ones(rows, sd, events):
+    values = paper_series(rows, sd, events, seed=1)
     for method in (Bayes(), Bayes.published(evidence="exact", sweeps=220, warmup=20, second_try=4)):
         posterior = gpucnv.segment(values, method)
         assert_events(posterior, events)

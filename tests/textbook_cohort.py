@@ -10,9 +10,17 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+import gpucnv
 from gpucnv.store.cohort import CohortWriter
 
 CHROMOSOMES, SPACING, SLOT = 10, 5000, 200
+
+
+def simulate_platform(folder, platform, **options):
+    """One of gpucnv's platforms, or "textbook"."""
+    if platform == "textbook":
+        return textbook_cohort(folder / "cohort.zarr", **options)
+    return gpucnv.simulate(folder / "simulation", platform=platform, **options)
 
 
 def textbook_cohort(store, *, probes=20_000, samples=100, seed=0, cnvs=True):
