@@ -6,7 +6,6 @@ from pathlib import Path
 
 from benchmarks.setting import keep_to_cores
 
-# Speed goes first: a command's peak memory is never reported as less than that of the process starting it.
 SECTIONS = {
     "speed": ("speed", "measure"),
     "scale": ("scale", "cohorts"),

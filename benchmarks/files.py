@@ -59,7 +59,7 @@ def _import(write, shape, seed):
 
 
 def _apart(function, *arguments):
-    """A command's peak memory is never reported as less than that of the process starting it."""
+    """In a new process, which gives its gigabytes back before a command is timed."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 

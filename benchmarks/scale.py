@@ -26,7 +26,7 @@ def cohorts(options):
 
 
 def simulated(folder, shape, seed, platform="oligo"):
-    """In a process of its own, whose memory is then not counted against the runs."""
+    """In a process of its own, which gives its memory back before the runs."""
     sizes = "--probes", str(shape[0]), "--samples", str(shape[1])
     command_cost("simulate", "--platform", platform, *sizes, "--seed", str(seed), out=folder)
     return folder / "cohort.zarr"

@@ -4,7 +4,6 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from benchmarks.setting import scratch
 
 PROBES, SAMPLES = 550_000, 200
 REPEATS = 3
+LAUNCHER = Path(__file__).with_name("launcher.py")
 
 
 class Cost(NamedTuple):
@@ -93,17 +93,14 @@ def with_cache(folder):
 
 
 def command_cost(*arguments, writes=True, out=None, environment=None):
-    with scratch() as folder, tempfile.TemporaryFile("w+") as log:
+    with scratch() as folder:
         output = ["-o", out or folder / "out"] if writes else []
-        command = [Path(sys.executable).with_name("gpucnv"), *arguments, *output]
-        started = time.perf_counter()
-        with subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        if status:
-            log.seek(0)
-            raise SystemExit(f"gpucnv {arguments[0]} failed:\n{log.read()}")
-    return Cost(seconds, usage.ru_maxrss / 2**20)
+        command = [sys.executable, LAUNCHER, Path(sys.executable).with_name("gpucnv"), *arguments, *output]
+        done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if done.returncode:
+        raise SystemExit(f"gpucnv {arguments[0]} failed:\n{done.stderr}")
+    seconds, kibibytes = map(float, done.stdout.split())
+    return Cost(seconds, kibibytes / 2**20)
 
 
 def flags(arguments):
