@@ -1,22 +1,22 @@
 """The targets for an H100, on whatever device there is, and where the time goes."""
 
-import sys
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from unittest.mock import patch
 
 import jax
 import numpy as np
+from wrapping import is_kernel, wrapped
 
 import gpucnv
 from benchmarks.bayes import windows_a_second
 from benchmarks.scale import simulated
 from benchmarks.setting import scratch
-from benchmarks.speed import command_cost
+from benchmarks.speed import command_cost, seconds_of
 from gpucnv.store import arrays, threads
 
-JITTED = type(jax.jit(abs))
 # The platform, probes and samples, the paper, and the target in seconds.
 RUNS = [
     ("bac", (26_574, 270), "marioni", 10),
@@ -53,11 +53,10 @@ def targets(options):
 
 
 def _show_shares(label, store, paper):
-    for _ in range(2):
-        with scratch() as out, _stopwatches() as seconds:
-            started = time.perf_counter()
-            gpucnv.run(store, out, paper=paper)
-            total = time.perf_counter() - started
+    with scratch() as out:  # This also imports all that the stopwatches must find.
+        gpucnv.run(store, out, paper=paper)
+    with scratch() as out, _stopwatches() as seconds:
+        total = seconds_of(gpucnv.run, store, out, paper=paper)
     parts = {**seconds, "the rest, on the host": total - sum(seconds.values())}
     shares = ", ".join(f"{name} {taken:.1f} s, {taken / total:.0%}" for name, taken in parts.items())
     print(f"{label}: {shares}")
@@ -81,26 +80,20 @@ def _stopwatches():
         return call
 
     def send(leaf):
-        return timed("transferring", jax.device_put)(leaf) if np.ndim(leaf) and not busy else leaf
+        is_sent = isinstance(leaf, np.ndarray) and leaf.ndim and not busy
+        return timed("transferring", jax.device_put)(leaf) if is_sent else leaf
 
     def kernel(function):
         def call(*args, **kwargs):
-            arrays_sent = jax.tree.map(
-                lambda leaf: send(leaf) if isinstance(leaf, np.ndarray) else leaf, args
-            )
-            return timed("computing", function)(*arrays_sent, **kwargs)
+            return timed("computing", function)(*jax.tree.map(send, args), **kwargs)
 
         return call
 
-    with ExitStack() as stack:
-        array_type, read = type(jax.numpy.zeros(1)), arrays.read_array
-        stack.enter_context(
-            patch.object(array_type, "__array__", timed("transferring", array_type.__array__))
-        )
-        stack.enter_context(patch.object(threads, "thread_count", lambda: 1))
-        for module in [each for name, each in sys.modules.items() if name.startswith("gpucnv.")]:
-            for name, value in list(vars(module).items()):
-                if isinstance(value, JITTED) or value is read:
-                    wrapped = timed("reading", read) if value is read else kernel(value)
-                    stack.enter_context(patch.object(module, name, wrapped))
+    array_type, read = type(jax.numpy.zeros(1)), arrays.read_array
+    with (
+        patch.object(array_type, "__array__", timed("transferring", array_type.__array__)),
+        patch.object(threads, "thread_count", lambda: 1),
+        wrapped(is_kernel, kernel),
+        wrapped(lambda value: value is read, partial(timed, "reading")),
+    ):
         yield seconds

@@ -3,7 +3,6 @@
 import importlib
 import pkgutil
 import re
-import sys
 
 import jax
 import numpy as np
@@ -11,12 +10,12 @@ import pandas as pd
 import pytest
 from jax.extend.core import ClosedJaxpr, Jaxpr
 from planted import Planted
+from wrapping import is_kernel, wrapped
 
 import gpucnv
 from gpucnv.store import device
 from gpucnv.store.layout import LEAST_TILE, padded_width
 
-JITTED = type(jax.jit(abs))
 SAMPLES, MOST_SHAPES = 30, 6
 # Enough for an optimiser's steps or a sampler's sweeps, and far fewer than a chromosome's probes.
 MOST_STEPS = 512
@@ -61,11 +60,7 @@ def calls(tmp_path_factory):
 
         return call
 
-    with pytest.MonkeyPatch.context() as patch:
-        for module in [each for name, each in sys.modules.items() if name.startswith("gpucnv.")]:
-            for name, value in list(vars(module).items()):
-                if isinstance(value, JITTED):
-                    patch.setattr(module, name, recording(value))
+    with wrapped(is_kernel, recording):
         exercise(tmp_path_factory.mktemp("gpu"))
     return seen
 
