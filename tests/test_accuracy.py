@@ -40,5 +40,6 @@ def test_allele_frequencies_are_nearer_than_counted_calls(tmp_path):
 
 
 def test_a_cohort_larger_than_the_panel_and_a_tile(tmp_path):
-    simulation = simulate_platform(tmp_path, "oligo", probes=4000, samples=700, seed=23, cnvs=False)
+    # Its chunks are as wide as the cohorts of 200 in other tests, so it shares their compiled kernels.
+    simulation = simulate_platform(tmp_path, "oligo", probes=4000, samples=800, seed=23, cnvs=False)
     assert false_call_rate(gpucnv.run(simulation.cohort, tmp_path / "out"), 4000) <= 0.1
