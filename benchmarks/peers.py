@@ -14,6 +14,7 @@ import platformdirs
 
 SCRIPT = Path(__file__).with_name("peers.R")
 CACHE = platformdirs.user_cache_path("gpucnv") / "benchmark"
+_NEEDS = "This needs R and its peers. On Debian: apt-get install r-bioc-dnacopy r-bioc-limma r-cran-mclust"
 
 
 def ask(peer, log2, chrom=None, setting=0, seed=1):
@@ -22,9 +23,7 @@ def ask(peer, log2, chrom=None, setting=0, seed=1):
     The time leaves out starting R and reading, and assumes that the cores are evenly loaded.
     """
     if not shutil.which("Rscript"):
-        raise SystemExit(
-            "The benchmark needs R. On Debian: apt-get install r-bioc-dnacopy r-bioc-limma r-cran-mclust"
-        )
+        raise SystemExit(_NEEDS)
     numbers = (np.zeros(len(log2)) if chrom is None else pd.factorize(chrom)[0]).astype(np.int32)
     cores = len(os.sched_getaffinity(0))
     shares = np.array_split(np.arange(log2.shape[1]), min(cores, log2.shape[1]))
@@ -60,6 +59,8 @@ def _run(peer, setting, seed, log2, numbers, columns):
             str(len(columns)),
             str(seed),
         ]
-        seconds = float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        done = subprocess.run(command, stdout=subprocess.PIPE)
+        if done.returncode:
+            raise SystemExit(f"{peer} failed. {_NEEDS}")
         answers = pd.read_csv(found)
-    return answers.assign(column=columns[answers["column"]]), seconds
+    return answers.assign(column=columns[answers["column"]]), float(done.stdout)
