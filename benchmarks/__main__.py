@@ -6,7 +6,6 @@ from pathlib import Path
 
 from benchmarks.setting import keep_to_cores
 
-# Speed goes first: a command's peak memory is never reported as less than that of the process starting it.
 SECTIONS = {
     "speed": ("speed", "measure"),
     "scale": ("scale", "cohorts"),
@@ -35,6 +34,7 @@ SECTIONS = {
     "discordance": ("population", "discordance"),
     "calibration": ("population", "calibration"),
 }
+NEED_DATA = {"spiked", "alleles", "discordance"}
 PLATFORMS = ["snp", "oligo", "bac", "depth", "textbook"]
 
 
@@ -59,6 +59,9 @@ def main():
     for name, (module, function) in SECTIONS.items():
         if name in (options.sections or SECTIONS):
             print(f"\n== {name}, on {cores} cores")
+            if name in NEED_DATA and options.data is None:
+                print("Skipped: GPUCNV_DATA is not set.")
+                continue
             # Imported only now, so that the thread pools of NumPy and JAX are bound to the cores too.
             getattr(importlib.import_module(f"benchmarks.{module}"), function)(options)
 

@@ -1,9 +1,16 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from gpucnv import cli
+
+
+def _write_no_report(patch):
+    patch.setattr("gpucnv.page.report.Report.write", lambda *_: None)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -11,8 +18,20 @@ def without_reports(request):
     """A thousand reports would take minutes, so only the modules that set `REPORTS` write them."""
     with pytest.MonkeyPatch.context() as patch:
         if not getattr(request.module, "REPORTS", False):
-            patch.setattr("gpucnv.page.report.Report.write", lambda *_: None)
+            _write_no_report(patch)
         yield
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """For a test of many runs in a module that writes reports."""
+    _write_no_report(monkeypatch)
+
+
+@pytest.fixture
+def shared_out(request, tmp_path_factory):
+    """One result folder for all cases of a test, so that each finds the steps that the last has done."""
+    return tmp_path_factory.getbasetemp() / request.module.__name__ / request.function.__name__
 
 
 @pytest.fixture(scope="session")
@@ -39,5 +58,21 @@ def program(tmp_path):
         return subprocess.run(
             [name, *map(str, arguments)], cwd=tmp_path, check=True, capture_output=True, text=True
         ).stdout
+
+    return run
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs gpucnv in this process. Returns what it printed, or raises SystemExit with its message."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["gpucnv", *map(str, arguments)])
+        try:
+            cli.main()
+        except SystemExit as stop:
+            if stop.code:
+                raise
+        return capsys.readouterr().out
 
     return run

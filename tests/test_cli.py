@@ -7,26 +7,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import command as command
 from handmade import make_loci, write_result
 
 import gpucnv
-from gpucnv import GpucnvError, cli, terminal
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Runs gpucnv in this process. Returns what it printed, or raises SystemExit with its message."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["gpucnv", *map(str, arguments)])
-        try:
-            cli.main()
-        except SystemExit as stop:
-            if stop.code:
-                raise
-        return capsys.readouterr().out
-
-    return run
+from gpucnv import GpucnvError, terminal
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +42,10 @@ def test_loading_needs_no_jax():
     assert python("-c", "import gpucnv, sys; gpucnv.load; sys.exit('jax' in sys.modules)").returncode == 0
 
 
-def test_every_public_name_exists():
-    assert all(getattr(gpucnv, name).__doc__ for name in gpucnv.__all__)
+def test_every_public_name_exists_and_is_described():
+    for name in gpucnv.__all__:
+        # A dataclass without a docstring is given its signature as one.
+        assert not (getattr(gpucnv, name).__doc__ or f"{name}(").startswith(f"{name}("), name
     assert not hasattr(gpucnv, "nonsense")
 
 
