@@ -93,6 +93,8 @@ def test_kernels_lower_for_cuda_and_multiply_in_full_precision(outermost):
     for kernel, args, kwargs in outermost:
         text = jax.export.export(kernel, platforms=["cuda"])(*args, **kwargs).mlir_module()
         assert "callback" not in text, kernel.__name__
+        # On a CPU these are batches of LAPACK, of which two at once can hang.
+        assert "cusolver" not in text, kernel.__name__
         for line in re.findall(r".*stablehlo\.(?:dot_general|convolution).*", text):
             products += 1
             assert "HIGHEST" in line or "f32" not in line, (kernel.__name__, line)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.typing import ArrayLike
 
 from gpucnv.kernels.compiling import compiled
@@ -89,8 +90,8 @@ def firth_step(
     risk, weight = jnp.where(eta < 0, rarer, 1 - rarer), jnp.where(typed, rarer * (1 - rarer), 0)
     log_likelihood = jnp.where(typed, case * eta - jnp.maximum(eta, 0) + jnp.log(1 - rarer) - usual, 0)
 
-    information = gram(weight)
-    inverse, (i, j) = jnp.linalg.inv(information), np.triu_indices(n_terms)
+    inverse, log_determinant = _inverted(gram(weight), n_terms + 1)
+    i, j = np.triu_indices(n_terms)
     cross = jnp.column_stack([2 * inverse[:, -1, :-1], inverse[:, -1, -1]])
     leverage = weight * (_dot(inverse[:, i, j] * np.where(i == j, 1, 2), pairs.T) + g * predict(cross))
     plain = project(jnp.where(typed, case - risk, 0))
@@ -98,14 +99,15 @@ def firth_step(
 
     # The penalty is like adding half a case and half a control of each person's leverage.
     curvature = gram(weight * (1 + leverage))
-    step = jnp.linalg.solve(curvature, score[..., None])[..., 0]
-    null_step = jnp.linalg.solve(curvature[:, :-1, :-1], score[:, :-1, None])[..., 0]
+    step, null_step = (
+        (_inverted(curvature, size)[0] * score[:, None, :size]).sum(axis=2) for size in (n_terms + 1, n_terms)
+    )
     step = jnp.where(null, jnp.pad(null_step, ((0, 0), (0, 1))), step)
     # Far from the optimum the likelihood is exponential, and Newton's step is that much too long.
     reach = jnp.maximum(jnp.abs(jnp.where(typed, predict(step), 0)).max(axis=1, keepdims=True), 1)
     return FirthStep(
         coefficients + step * (1 + jnp.log(reach)) / reach,
-        log_likelihood.sum(axis=1) + jnp.linalg.slogdet(information)[1] / 2,
+        log_likelihood.sum(axis=1) + log_determinant / 2,
         (step * score).sum(axis=1) / 2,
         (null_step * score[:, :-1]).sum(axis=1) / 2,
         inverse[:, -1, -1],
@@ -115,6 +117,23 @@ def firth_step(
 
 def _dot(a: ArrayLike, b: ArrayLike) -> jax.Array:
     return jnp.matmul(a, b, precision="highest")
+
+
+def _inverted(matrices: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:
+    """The inverse and log determinant of the first `size` rows and columns of positive definite matrices.
+
+    By Gauss and Jordan's elimination. On a CPU, two of `jnp.linalg`'s batches at once can each wait for
+    ever on the thread that the other holds.
+    """
+
+    def eliminate(at: jax.Array, state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        (matrices, log_determinant), here = state, jnp.arange(size) == at
+        pivot = matrices[:, at, at, None]
+        row = (jnp.where(here, 1, matrices[:, at]) / pivot)[:, None]
+        rest = jnp.where(here, 0, matrices) - matrices[:, :, at, None] * row
+        return jnp.where(here[:, None], row, rest), log_determinant + jnp.log(jnp.abs(pivot[:, 0]))
+
+    return lax.fori_loop(0, size, eliminate, (matrices[:, :size, :size], jnp.zeros(len(matrices))))
 
 
 def _centred(dosage: jax.Array, typed: jax.Array) -> jax.Array:
