@@ -10,7 +10,9 @@ import xarray
 
 from gpucnv.errors import GpucnvError
 from gpucnv.store.arrays import read_array, tile_shape
+from gpucnv.store.blocks import Runner
 from gpucnv.store.cohort import Cohort, CohortWriter
+from gpucnv.store.device import choose_device
 
 PROBES = pd.DataFrame(
     {
@@ -183,3 +185,9 @@ def test_a_temporary_store_lives_as_long_as_any_view():
     del view
     gc.collect()
     assert not path.exists()
+
+
+def test_steps_whose_labels_begin_alike_have_their_own_folders(tmp_path):
+    runner = Runner(tmp_path, choose_device("cpu"))
+    assert runner.step("Scanning", 1).folder == runner.step("Scanning", 1).folder
+    assert runner.step("Scanning", 1).folder != runner.step("Scanning for long events", 1).folder

@@ -124,9 +124,9 @@ class Runner:
         self.seconds[name] = perf_counter() - began - (sum(self.seconds.values()) - noted)
 
     def step(self, label: str, *inputs: object) -> Step:
-        """The step whose output follows from these parameters, keys, arrays, tables and earlier steps."""
+        """The step of this label whose output follows from these parameters, arrays and earlier steps."""
         inputs = tuple(map(_identity, (*self.context, *inputs)))
-        key = hashlib.sha256(repr((code_version(), self.block_device.device_kind, inputs)).encode())
+        key = hashlib.sha256(repr((code_version(), self.block_device.device_kind, label, inputs)).encode())
         folder = self.work / STEPS / f"{label.split()[0].lower()}-{key.hexdigest()[:16]}"
         make_folder(folder)
         self.folders.add(folder)
