@@ -140,3 +140,11 @@ def test_in_birds_the_female_has_one_z_and_has_it_from_her_father(tmp_path):
     assert result.genotypes().iloc[0].tolist() == [0] + [1] * 7 + [1] + [2] * 7
     assert result.calls["inheritance"][0] == "inherited" and result.loci["mendel_errors"][0] == 0
     assert gpucnv.export(result, "rawcnv", tmp_path / "a").files[0].read_text().startswith("chrZ:")
+
+
+def test_a_level_between_the_sexes_leaves_it_to_the_sheet(tmp_path):
+    planted = with_sexes(chromosomes="1X")
+    planted.signal[2000:, 15] -= 0.33
+    samples = planted.run(tmp_path, samples=sheet(SEXES)).samples
+    assert samples["sex"].tolist() == SEXES.tolist()
+    assert planted.run(tmp_path).samples["sex"][15] == "M"

@@ -129,4 +129,7 @@ def _male_log_odds(level: NDArray, passed: NDArray[np.bool_], least_gap: float) 
     spread = max(float(robust_sd(np.r_[females - low, males - high])), 0.03)
     # One normal group, cut in the middle, has halves 2.4 of their own SDs apart.
     two_groups = high - low >= max(least_gap, 3 * spread)
-    return two_groups * np.nan_to_num((high - low) * (level - (low + high) / 2) / spread**2)
+    off_middle = np.nan_to_num(level - (low + high) / 2)
+    log_odds = two_groups * (high - low) * off_middle / spread**2
+    # The middle third fits neither sex: it is noise, or a cell line that is losing a chromosome.
+    return np.where(6 * np.abs(off_middle) < high - low, log_odds.clip(-1, 1), log_odds)
