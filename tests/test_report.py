@@ -13,7 +13,8 @@ import pytest
 from planted import Planted
 
 import gpucnv
-from gpucnv.page import report
+from gpucnv.methods.choices import CHOICES
+from gpucnv.page import citing, report
 
 REPORTS = True
 HOSTILE = '</script><img src=x onerror="document.title=1">{{ 7*7 }}&amp;'
@@ -82,7 +83,7 @@ def test_it_opens_with_the_findings_and_needs_no_other_file(result):
     parts += [
         "a parent has 1 of the children's 2 calls",
         "De novo",
-        "cohort (factors=10",
+        "(cohort: factors=10",
         "exclude=private.bed",
     ]
     places = [words.index(part) for part in parts]
@@ -130,3 +131,19 @@ def test_calls_without_signal_get_a_report_with_their_papers(result, tmp_path):
     listed = gpucnv.run(calls=result, out=tmp_path, regions="cover")
     assert "The run had no signal" in words_of(listed) and "Teo et al. (2010)" in words_of(listed)
     assert data_of(listed)["evidence"] == {} and data_of(listed)["tables"]["calls"]["total"] > 0
+
+
+def test_notes_keep_no_folders(tmp_path):
+    folder = tmp_path / "Jo Doe"
+    folder.mkdir()
+    (folder / "none.bed").touch()
+    result = gpucnv.run(
+        None, tmp_path / "out", calls=folder / "none.bed", samples=pd.DataFrame({"sample": ["a"]})
+    )
+    assert "Jo Doe" in result.record["notes"][0]
+    assert "none.bed is empty" in words_of(result)
+    assert "Jo Doe" not in page_of(result) and tmp_path.name not in page_of(result)
+
+
+def test_every_method_has_its_words():
+    assert {method.name for methods in CHOICES.values() for method in methods} == citing._PHRASES.keys()

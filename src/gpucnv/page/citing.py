@@ -26,29 +26,54 @@ _PAPERS = {
     "graph": [_IONITA],
     "flank": [_IONITA],
 }
-_SENTENCES = {
-    "qc": "Samples were checked by",
-    "waves": "The signal was corrected by",
-    "caller": "Calls came from",
-    "refine": "Their ends were sampled by",
-    "regions": "Loci were formed by",
+_LEADS = {
+    "qc": "Samples were",
+    "waves": "The signal was",
+    "caller": "CNVs were",
+    "refine": "Their ends and amplitudes were",
+    "regions": "Loci were",
     "genotyper": "Genotypes came from",
-    "filter": "Calls were marked by",
+    "filter": "Calls were",
+}
+_PHRASES = {
+    "qc": "checked for noise, waves, missing values and an excess of calls",
+    "cohort": "corrected for probe offsets, factors shared across the cohort, and each sample's own wave",
+    "loess": "corrected by a masked loess of each sample",
+    "gc": "corrected by regressing each sample on GC content",
+    "none": "not corrected for waves",
+    "joint": "called by scanning each sample and the cohort, and fitting mixtures of copy numbers",
+    "cnvfinder": "called by the thresholds of CNVfinder",
+    "cnvmix": "called by CNVmix, with Gaussian mixtures at each probe",
+    "mgvd": "called by MGVD, with breakpoints shared by all samples",
+    "cbs": "called by circular binary segmentation",
+    "bayes": "called by Bayesian segmentation",
+    "calls": "read from another tool's calls",
+    "refine": "given credible intervals by Gibbs sampling",
+    "own": "those that came with the calls",
+    "reciprocal": "groups of calls that overlap reciprocally",
+    "cover": "formed by COVER, where enough samples have a confident call",
+    "composite": "formed by COMPOSITE, where the scores of calls add up",
+    "graph": "formed from a graph of recurring breakpoints",
+    "union": "the unions of overlapping calls",
+    "given": "given in a file",
+    "mixture": "a mixture of copy numbers at each locus",
+    "overlap": "the calls that overlap each locus",
+    "flank": "t tests of each locus against its flanks",
+    "filter": "kept, and marked if they met a filter",
 }
 
 
 class UsedMethod(NamedTuple):
-    lead: str
+    sentence: str
     name: str
     settings: str
-    summary: str
     papers: list[str]
 
 
 def used_methods(parameters: Mapping[str, Any]) -> list[UsedMethod]:
     """From ``run.json``'s parameters. The page may be passed on, so files have no folders."""
     used = []
-    for step in ("qc", "waves") if parameters["until"] else _SENTENCES:
+    for step in ("qc", "waves") if parameters["until"] else _LEADS:
         if chosen := parameters.get(step):
             method = next((each for each in CHOICES[step] if each.__name__ == chosen["method"]), None)
             values = {
@@ -56,7 +81,8 @@ def used_methods(parameters: Mapping[str, Any]) -> list[UsedMethod]:
                 for name, value in chosen.items()
                 if name != "method" and value is not None
             }
-            name, summary = (method.name, method.summary()) if method else (chosen["method"], "")
+            name = method.name if method else chosen["method"]
+            sentence = f"{_LEADS[step]} {_PHRASES.get(name, name)}"
             settings = ", ".join(f"{name}={value}" for name, value in values.items())
-            used.append(UsedMethod(_SENTENCES[step], name, settings, summary, _PAPERS.get(name, [])))
+            used.append(UsedMethod(sentence, name, settings, _PAPERS.get(name, [])))
     return used

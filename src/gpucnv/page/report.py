@@ -1,5 +1,6 @@
 """Putting a run's tables and evidence into the page."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -23,6 +24,8 @@ MOST_BYTES = 10_000_000
 _LOCI, _EVIDENCE, _SAMPLES, _ROWS = 5000, 800, 5000, 200
 _CALLS_PER_LOCUS, _EVIDENCE_GENOTYPES = 10, 1 << 24
 _MOST_NOTES, _LONGEST_NOTE = 40, 600
+# Of an absolute path. The page may be passed on, and they name the user.
+_FOLDERS = re.compile(r"(?<![^\s('])([A-Za-z]:)?[/\\]+([^/\\]*[^/\\\s][/\\])+")
 _LOCUS = ["locus", "name", "chrom", "start", "end", "type", "probes", "carriers", "carrier_frequency"]
 _LOCUS += ["allele_frequency", "hwe_p", "inherited_share", "batch_p", "filter"]
 
@@ -74,7 +77,7 @@ class Report:
             "steps": STEPS_PER_LOG2,
             "wave": wave,
         }
-        notes = list(doubts(record, samples))
+        notes = [_FOLDERS.sub("", note) for note in doubts(record, samples)]
         return (
             _template()
             .render(
