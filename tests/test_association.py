@@ -13,6 +13,7 @@ import gpucnv
 from gpucnv import GpucnvError
 from gpucnv.population import contingency
 from gpucnv.population.regressions import Firth, Linear, benjamini_hochberg
+from gpucnv.population.roster import sheet_column
 
 PEOPLE, COVARIATES = 600, ["age", "site"]
 
@@ -255,3 +256,18 @@ def test_components_take_out_ancestry(tmp_path):
     result = run_matrix(tmp_path, copies, {"height": group + rng.normal(size=PEOPLE)})
     plain, adjusted = ((gpucnv.associate(result, "height", pcs=n).loci["q"] < 0.05).sum() for n in (0, 3))
     assert plain > 50 and adjusted == 0
+
+
+def test_a_column_is_found_by_its_usual_names_and_a_slip_shows_the_likeliest():
+    sheet = pd.DataFrame(columns=[*(f"measure{n}" for n in range(30)), "batch", "status"])
+    assert sheet_column(sheet, "Plate", "covariate").name == "batch"
+    with pytest.raises(GpucnvError, match="which has status, "):
+        sheet_column(sheet, "statsu", "trait")
+
+
+def test_a_marked_locus_is_marked_among_the_tests_too(tmp_path):
+    sheet = pd.DataFrame({"sample": list("abcdef"), "height": [1.0, 2, 4, 3, 7, 5]})
+    calls = calls_table(*[(name, "1", start, start + 100, 1) for name in "ab" for start in (0, 500)])
+    (tmp_path / "doubtful.bed").write_text("1\t500\t600\n")
+    result = gpucnv.run(None, tmp_path / "out", calls=calls, samples=sheet, exclude=tmp_path / "doubtful.bed")
+    assert gpucnv.associate(result, "height").loci["filter"].tolist() == ["PASS", "excluded"]

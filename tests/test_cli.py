@@ -7,7 +7,6 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import command as command
 from handmade import make_loci, write_result
 
 import gpucnv

@@ -434,3 +434,9 @@ def test_pandas_arguments_of_from_arrays_are_matched_by_label():
     assert_holds(gpucnv.from_arrays(TRUTH.log2, baf=TRUTH.baf.iloc[::-1, ::-1], **places), TRUTH, baf=True)
     with pytest.raises(GpucnvError, match="same labels"):
         gpucnv.from_arrays(TRUTH.log2, baf=TRUTH.baf.add_prefix("x"), **places)
+
+
+def test_baf_alone_is_named_as_such():
+    baf = np.random.default_rng(0).choice([0.01, 0.5, 0.99], (300, 2))
+    with pytest.raises(gpucnv.GpucnvError, match="Give it with --baf"):
+        gpucnv.read(pd.DataFrame({"chrom": "1", "pos": range(1, 301), "a": baf[:, 0], "b": baf[:, 1]}))

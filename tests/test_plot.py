@@ -11,7 +11,6 @@ from matplotlib import pyplot
 from matplotlib.colors import to_hex
 from planted import LEVELS, Planted
 from scipy.cluster.hierarchy import linkage
-from test_cli import command  # noqa: F401
 
 import gpucnv
 from gpucnv import GpucnvError, plot
@@ -255,7 +254,7 @@ def test_given_axes_are_used_or_divided(result):
     assert len(pyplot.get_fignums()) == 1
 
 
-def test_the_command_writes_a_file_once(result, command, tmp_path):  # noqa: F811
+def test_the_command_writes_a_file_once(result, command, tmp_path):
     arguments = "plot", "bayes-factors", result.path, "--sample", "s20", "--region", RARE, "-o"
     assert "Wrote" in command(*arguments, tmp_path / "new/factors.png")
     assert (tmp_path / "new/factors.png").read_bytes().startswith(b"\x89PNG")
@@ -293,7 +292,7 @@ def test_the_command_writes_a_file_once(result, command, tmp_path):  # noqa: F81
         ("qc RESULT -o qc.jpg", "End its name in .png"),
     ],
 )
-def test_mistakes_are_named(result, listed, command, tmp_path, monkeypatch, arguments, message):  # noqa: F811
+def test_mistakes_are_named(result, listed, command, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
     folders = {"RESULT": result.path, "LISTED": listed.path}
     with pytest.raises(SystemExit, match=message):

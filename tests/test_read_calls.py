@@ -287,3 +287,18 @@ def test_a_name_is_the_same_with_its_accents_decomposed(tmp_path):
     (tmp_path / "calls.tsv").write_text(HEADER + rows, encoding="utf-8")
     result = gpucnv.run(None, tmp_path / "out", calls=tmp_path / "calls.tsv")
     assert result.samples[["sample", "calls"]].to_numpy().tolist() == [["M\u00fcller", 2]]
+
+
+def test_calls_outside_the_loci_are_counted(tmp_path):
+    calls = calls_table(*((name, "1", 0, 100, 1) for name in "abc"), ("a", "2", 0, 100, 1))
+    result = gpucnv.run(None, tmp_path, calls=calls, regions="cover", settings={"cover.percentile": 0})
+    assert "Calls that pass but belong to no locus: 1." in result.record["notes"]
+
+
+def test_calls_and_results_are_not_taken_for_signal(tmp_path):
+    (tmp_path / "all.rawcnv").write_text(FORMATS["penncnv"])
+    with pytest.raises(GpucnvError, match="Give it with --calls"):
+        gpucnv.read(tmp_path / "all.rawcnv")
+    gpucnv.run(None, tmp_path / "out", calls=tmp_path / "all.rawcnv")
+    with pytest.raises(GpucnvError, match="holds no signal file"):
+        gpucnv.read(tmp_path / "out")

@@ -142,6 +142,7 @@ def associate(
 
     loci = result.loci[["locus", "chrom", "start", "end", "type"]].join(tests.reset_index(drop=True))
     loci["q"] = benjamini_hochberg(loci["p"].to_numpy())
+    loci = loci.join(result.loci.filter(["filter"]))
     of_burden = pd.DataFrame({"measure": MEASURES, "mean": burden.mean().to_numpy()}).join(of_burden)
     value = (
         np.take(outcome.groups, outcome.values[people].astype(int))

@@ -64,7 +64,7 @@ def _root(
 def run(
     context: typer.Context,
     out: OutFolder,
-    inputs: Annotated[list[Path] | None, Argument(metavar="[INPUT]...", help=_INPUTS)] = None,
+    inputs: Annotated[list[Path] | None, Argument(metavar="INPUT", help=_INPUTS)] = None,
     calls: Annotated[
         list[Path] | None,
         Option(

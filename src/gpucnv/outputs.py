@@ -19,7 +19,7 @@ from gpucnv.stages.annotating import Annotation, annotate
 from gpucnv.stages.statistics import locus_statistics
 from gpucnv.stages.tables import tabulate_calls, tabulate_loci, tabulate_populations, with_call_counts
 from gpucnv.store.cohort import Cohort
-from gpucnv.store.findings import Findings
+from gpucnv.store.findings import Findings, is_mosaic
 from gpucnv.store.folder import REPORT, VCF, Folder
 from gpucnv.store.genotypes import open_genotypes
 from gpucnv.store.reference import save_reference
@@ -70,6 +70,7 @@ def write_outputs(
                 f"No VCF was written, since {count:,} genotypes are too many for one. "
                 "If you need it, run gpucnv export --format genotypes."
             )
+        notes += _outside_loci(tables["calls"])
     sampled = _count_sampled(tables["calls"]) if findings and "converged" in tables["calls"] else None
     notes += [f"{text}: {sampled[why]:,}." for why, text in _DOUBTS.items() if sampled and sampled.get(why)]
     for name, table in tables.items():
@@ -125,6 +126,12 @@ def _unsexed(cohort: Cohort | None, findings: Findings | None, samples: pd.DataF
         problem = "have no genotypes in {}, whose sex is unknown"
     advice = f"X and Y {problem.format(examples(unsexed))}. Give it in the sheet's sex column."
     return [advice] if unsexed and kinds & {Kind.X, Kind.Y} else []
+
+
+def _outside_loci(calls: pd.DataFrame) -> list[str]:
+    """A mosaic is no genotype, so it is not missed."""
+    count = int((calls["locus"].isna() & (calls["filter"] == "PASS") & ~is_mosaic(calls)).sum())
+    return [f"Calls that pass but belong to no locus: {count:,}."] if count else []
 
 
 def _count_probes(cohort: Cohort) -> dict[str, Any]:

@@ -37,7 +37,10 @@ def stated_build(text: str) -> str | None:
 
 def check_build(build: str | None) -> None:
     if build is not None and build not in PARS:
-        raise GpucnvError(f"Unknown build {build!r}. Give --build {'|'.join(PARS)}, or leave it out.")
+        raise GpucnvError(
+            f"Unknown build {build!r}. Give --build hg18 (for NCBI36), hg19 (GRCh37) or hg38 (GRCh38), "
+            "or leave it out."
+        )
 
 
 def pseudoautosomal(build: str | None, kind: Kind) -> tuple[tuple[int, int], ...]:

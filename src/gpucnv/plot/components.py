@@ -15,8 +15,6 @@ from gpucnv.store.arrays import open_array, read_array
 from gpucnv.store.device import choose_device, keep_compiled_kernels
 from gpucnv.store.model import open_platform
 
-_clusters, _log_density = jax.jit(clusters), jax.jit(student_log_density)
-
 
 class Curves(NamedTuple):
     """(ploidies, copies): each component's level against the expected ploidy, scale, tails and share."""
@@ -30,7 +28,7 @@ class Curves(NamedTuple):
         """Times the component's share."""
         level, sd, df, share = (each[ploidy, copies] for each in self)
         with jax.default_device(choose_device("cpu")):
-            return share * np.exp(_log_density(x - level, sd**2, df))
+            return share * np.exp(jax.jit(student_log_density)(x - level, sd**2, df))
 
 
 @dataclass(frozen=True)
@@ -53,5 +51,5 @@ class FittedMixture:
         data = Summaries(np.zeros(3), (gain * sd) ** 2, float(probes), most_df=np.full(2, np.inf), **unused)
         keep_compiled_kernels()
         with jax.default_device(choose_device("cpu")):
-            found = jax.device_get(_clusters(data, self.mixture, ploidy, self.platform))
+            found = jax.device_get(jax.jit(clusters)(data, self.mixture, ploidy, self.platform))
         return Curves(found.level.T / gain, np.sqrt(found.variance.T) / gain, found.df.T, found.prior.T)

@@ -91,7 +91,7 @@ def frequency(result: ResultSource, ax: Panels = None, *, region: str | None = N
     legend(ax, {"gain": key(GAIN, "^"), "loss": key(LOSS, "v")})
     unseen = int((carriers == 0).sum())
     note = f"No unrelated person is a carrier at {unseen:,} of them." * bool(unseen)
-    heading(ax, f"{counted(len(loci), 'locus', 'loci')} on {track.title}", note)
+    heading(ax, f"{counted(len(loci), 'locus', 'loci')} along {track.title}", note)
     return ax
 
 

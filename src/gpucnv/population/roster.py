@@ -1,6 +1,7 @@
 """Who the samples are: what the sheet says of them, and what a run has measured."""
 
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
 
@@ -9,11 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.formats.cells import column_key
+from gpucnv.formats.sheets import SHEET_COLUMNS
 from gpucnv.formats.table import find_column
 from gpucnv.genome.intervals import Integers
 from gpucnv.genome.pedigree import Pedigree, find_pedigree
 from gpucnv.genome.ploidy import ploidy_table, xy_sex
 from gpucnv.store.samples import examples
+
+_MOST_LISTED = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +75,14 @@ def number_batches(sheet: pd.DataFrame) -> Integers:
 
 
 def sheet_column(sheet: pd.DataFrame, name: str, role: str) -> pd.Series:
-    """The column of this name, in any case or punctuation, which the user gave for this `role`."""
-    found = name if name in sheet else find_column(sheet, name)
+    """The column of this name, in any usual spelling, which the user gave for this `role`."""
+    renamed = [ours for ours, names in SHEET_COLUMNS.items() if column_key(name) in map(column_key, names)]
+    found = name if name in sheet else find_column(sheet, name, *renamed)
     if found is None:
+        likeliest = get_close_matches(name, list(map(str, sheet)), _MOST_LISTED + 1, cutoff=0)
         raise GpucnvError(
-            f"The {role} {name!r} is no column of the sample sheet, which has {examples(list(sheet), 20)}. "
-            "Choose one of those, or add it to the sheet that --samples names."
+            f"The {role} {name!r} is no column of the sample sheet, which has "
+            f"{examples(likeliest, _MOST_LISTED)}. Choose one, or add it to the sheet that --samples names."
         )
     return sheet[found]
 

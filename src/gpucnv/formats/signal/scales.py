@@ -76,6 +76,11 @@ def _guess_scale(
     counted = (positive % 1 == 0).all() or (preview == 0).any() or (positive > 20).any()
     if not len(negative) and typical > 3 and counted:
         return "depth"
+    if len(preview) >= _ENOUGH_VALUES and piles_like_baf(preview).all():
+        raise GpucnvError(
+            f"{source} looks like B allele frequencies. Give it with --baf beside the signal, or else give "
+            f"--signal {'|'.join(SCALES)}."
+        )
     raise GpucnvError(
         f"{source}: cannot tell what the values are. Few or none are negative, as log ratios would be, and "
         f"they lie around {typical:.3g}. Give --signal {'|'.join(SCALES)}."

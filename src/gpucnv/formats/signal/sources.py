@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpucnv.errors import GpucnvError
+from gpucnv.formats.calls.penncnv import is_rawcnv
 from gpucnv.formats.headings import CHROM, PLACE, POS, PROBE, SAMPLE, START, file_type
 from gpucnv.formats.inputs import files_in, is_vcf_zarr
 from gpucnv.formats.maps import ProbeMap, open_map
@@ -23,6 +24,8 @@ from gpucnv.formats.signal.layouts import Layout, NoSignal, signal_layout
 from gpucnv.formats.signal.scales import piles_like_baf
 from gpucnv.formats.signal.vcf import VariantFile, has_signal, is_variant_file
 from gpucnv.formats.table import Table
+from gpucnv.formats.text import first_line
+from gpucnv.store.folder import OUTPUTS, RESULT
 from gpucnv.store.samples import examples
 
 if TYPE_CHECKING:
@@ -126,6 +129,8 @@ def _open(source: Path | pd.DataFrame, companions: Companions) -> Source:
             )
         return VariantFile(source)
     table = open_probe_table(source)
+    if isinstance(source, Path) and is_rawcnv(first_line(source)):
+        raise NoSignal(GpucnvError(f"{source} holds PennCNV's calls. Give it with --calls."))
     return companions.layout(table) if is_bare(table) else signal_layout(table)
 
 
@@ -143,8 +148,9 @@ def _open_folder(
 ) -> tuple[list[Source], list[Table], list[Path]]:
     """Its signal files of the best rank and its BAF tables, its maps, and its other files."""
     files = [file for file in files_in(folder) if not claimed or file.resolve() not in claimed]
+    results = OUTPUTS if (folder / RESULT).exists() else ()
     found, maps, broken = [], [], {}
-    for file in files:
+    for file in (file for file in files if file.name not in results):
         try:
             if not _BY_PRODUCTS.search(file.name) and file_type(file) != ".fam":
                 found.append(_open(file, companions))
