@@ -1,5 +1,7 @@
 """The command line. Each command wraps the function of its name, and imports nothing heavy until it runs."""
 
+import atexit
+import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -398,6 +400,9 @@ def _reading(context: typer.Context) -> dict[str, Any]:
 
 
 def main() -> None:
+    # Importing and tracing make a million objects that last. Searching those takes a sixth of a small run.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     try:
         refuse_secrets(*sys.argv[1:])  # A usage error would repeat them.
         app(prog_name="gpucnv")
