@@ -84,4 +84,4 @@ def genotyped_cohort(out, loci, people, covariates, seed):
         {"chrom": "1", "start": np.arange(loci) * 10_000, "end": np.arange(loci) * 10_000 + 5000}
     )
     matrix = places.join(pd.DataFrame(copies, columns=sheet["sample"]))
-    return gpucnv.run(out=out, calls=matrix, samples=sheet), sheet
+    return gpucnv.run(out=out, calls=matrix, samples=sheet, memory="8G"), sheet
